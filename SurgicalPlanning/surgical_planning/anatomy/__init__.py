@@ -1,0 +1,1 @@
+"""Structures as voxels or meshes, their files, and exact distances to them."""

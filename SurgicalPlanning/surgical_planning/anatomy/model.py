@@ -1,0 +1,137 @@
+"""An anatomy: named structures, each a union of voxel cells and meshes, placed in RAS."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surgical_planning.arrays import Array, Floats
+from surgical_planning.errors import InputError, suggestion
+
+Colour = tuple[float, float, float]
+RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+
+
+def plain(name: str) -> str:
+    """The form in which names are compared: case, spaces and underscores do not count."""
+    return re.sub(r"[\s_]+", "_", name.strip().lower())
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where voxels lie. `shape` counts along i, j, k; whole indices are cell centres."""
+
+    shape: tuple[int, int, int]
+    ijk_to_ras: Floats
+
+    @property
+    def spacing(self) -> Floats:
+        return np.linalg.norm(self.ijk_to_ras[:3, :3], axis=0)
+
+    def to_ras(self, ijk: Array) -> Floats:
+        return ijk @ self.ijk_to_ras[:3, :3].T + self.ijk_to_ras[:3, 3]
+
+    def to_ijk(self, ras: Array) -> Floats:
+        return (ras - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.ijk_to_ras[:3, :3]).T
+
+    def corners(self) -> Floats:
+        """The eight outer corners of the image, in RAS."""
+        return self.to_ras(np.indices((2, 2, 2)).reshape(3, 8).T * self.shape - 0.5)
+
+    def half_spaces(self) -> Floats:
+        """Six rows (n, c), with n·p + c the depth of p behind that side of the image."""
+        rows = np.linalg.inv(self.ijk_to_ras)[:3]
+        lower, upper = rows.copy(), -rows
+        lower[:, 3] += 0.5
+        upper[:, 3] += np.array(self.shape) - 0.5
+        sides = np.vstack([lower, upper])
+        return sides / np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
+
+    def cropped(self, first: Array, shape: Array) -> Grid:
+        ijk_to_ras = self.ijk_to_ras.copy()
+        ijk_to_ras[:3, 3] = self.to_ras(np.asarray(first))
+        return Grid((int(shape[0]), int(shape[1]), int(shape[2])), ijk_to_ras)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One label per voxel, 0 for none: C-ordered uint8 indexed [k, j, i], not changed later."""
+
+    labels: Array
+    grid: Grid
+
+    def __post_init__(self) -> None:
+        if self.labels.dtype != np.uint8 or self.labels.shape != self.grid.shape[::-1]:
+            raise InputError("A layer's labels must be uint8, indexed [k, j, i] on its grid.")
+        object.__setattr__(self, "labels", np.require(self.labels, requirements="CWA"))
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The cells of a layer that hold one value."""
+
+    layer: Layer
+    value: int
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles in RAS. A closed mesh is the solid inside it; another is only its surface."""
+
+    vertices: Floats
+    triangles: Array
+    closed: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The union of its parts, which may be empty."""
+
+    name: str
+    parts: tuple[Voxels | Mesh, ...]
+    colour: Colour | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """Structures by plain name.
+
+    `grid` is the image, outside which nothing is known; meshes alone have none. `source` is the
+    value of a problem's `anatomy` key that reads it again, with absolute paths as `Path`s, and
+    `files` are all the files that were read.
+    """
+
+    structures: dict[str, Structure]
+    grid: Grid | None = None
+    source: Any = None
+    files: tuple[Path, ...] = field(default=())
+
+    @classmethod
+    def of(
+        cls,
+        structures: Iterable[Structure],
+        grid: Grid | None = None,
+        source: Any = None,
+        files: Iterable[Path] = (),
+    ) -> Anatomy:
+        """Gather structures, joining those of one name."""
+        joined: dict[str, Structure] = {}
+        for structure in structures:
+            name = plain(structure.name)
+            earlier = joined.get(name, Structure(name, (), structure.colour))
+            joined[name] = Structure(name, earlier.parts + structure.parts, earlier.colour)
+        return cls(joined, grid, source, tuple(files))
+
+    def __contains__(self, name: str) -> bool:
+        return plain(name) in self.structures
+
+    def __getitem__(self, name: str) -> Structure:
+        if name not in self:
+            hint = suggestion(plain(name), self.structures)
+            raise InputError(f"The anatomy has no structure '{name}'. {hint}")
+        return self.structures[plain(name)]

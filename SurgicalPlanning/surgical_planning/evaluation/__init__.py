@@ -1,0 +1,1 @@
+"""Comparisons of planners over sets of problems."""

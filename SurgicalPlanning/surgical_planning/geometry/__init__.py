@@ -1,0 +1,1 @@
+"""Vectors, curves and rigid motions. Lengths are millimetres; angles here are radians."""

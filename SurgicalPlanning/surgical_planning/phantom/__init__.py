@@ -1,0 +1,1 @@
+"""A generated patient for the demo and the tests."""

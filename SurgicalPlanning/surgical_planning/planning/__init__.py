@@ -1,0 +1,1 @@
+"""Problems, planners, the optimiser and the certificate."""

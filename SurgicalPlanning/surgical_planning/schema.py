@@ -1,0 +1,93 @@
+"""The rules that every JSON file of the product is held to."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from surgical_planning.errors import InputError, suggestion
+
+MAX_COORDINATE = 1e5
+
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+Positive = Annotated[float, Field(gt=0, le=MAX_COORDINATE, strict=True)]
+NonNegative = Annotated[float, Field(ge=0, le=MAX_COORDINATE, strict=True)]
+Model = TypeVar("Model", bound="Strict")
+
+
+class Strict(BaseModel):
+    """An immutable value that refuses unknown keys and numbers that are not finite."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        for key in fields:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(key, cls.model_fields)}")
+        return {key: value for key, value in fields.items() if value is not None}
+
+    def replace(self: Model, **changes: Any) -> Model:
+        """A validated copy with some fields changed."""
+        return validated(type(self), dict(self) | changes)
+
+
+def validated(model: type[Model], fields: Any, origin: str = "") -> Model:
+    """Build `model`, or raise an InputError that names each faulty field."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors()[:5]:
+            field = ".".join(map(str, fault["loc"]))
+            message = fault["msg"].removeprefix("Value error, ")
+            if isinstance(fault["input"], (int, float, str)) and fault["type"] != "value_error":
+                message += f", not {fault['input']!r}"
+            faults.append(": ".join(filter(None, (origin, field, message))))
+        raise InputError("\n".join(faults)) from None
+
+
+def read_json(path: Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in fields:
+                raise ValueError(f"the key '{key}' is given twice")
+            fields[key] = value
+        return fields
+
+    try:
+        return json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON, or cut off: {error}") from None
+
+
+def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """The fields of a `surgical-planning/<kind>` file, less its format and version."""
+    fields, expected = read_json(path), f"surgical-planning/{kind}"
+    if not isinstance(fields, dict) or fields.pop("format", None) != expected:
+        raise InputError(f'{path}: not a {kind} file, which has "format": "{expected}".')
+    if (found := fields.pop("version", None)) != version:
+        raise InputError(f"{path}: version is {found!r}; this release reads version {version}.")
+    return fields
+
+
+def versioned_text(kind: str, version: int, fields: dict[str, Any]) -> str:
+    """JSON with one top-level key a line, so that long lists of points do not bury the rest."""
+    whole = {"format": f"surgical-planning/{kind}", "version": version} | fields
+    lines = (
+        f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False)}"
+        for key, value in whole.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
