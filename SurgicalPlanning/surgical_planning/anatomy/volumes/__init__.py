@@ -1,0 +1,1 @@
+"""Image files as voxels on an exact grid."""

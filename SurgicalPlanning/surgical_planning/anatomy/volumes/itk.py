@@ -1,0 +1,52 @@
+"""Reading voxels through ITK."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK
+
+from surgical_planning.anatomy.volumes.volume import (
+    LPS_TO_RAS,
+    Volume,
+    check_size,
+    checked_grid,
+    damaged,
+)
+from surgical_planning.errors import InputError
+
+
+class _Buffer:
+    """Lends an image's voxels to NumPy without a copy, and keeps the image alive."""
+
+    def __init__(self, image: Any) -> None:
+        self.image = image
+        interface = SimpleITK.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
+
+
+def read_with_itk(files: tuple[Path, ...], image_io: str, millimetres: float = 1.0) -> Volume:
+    """Read `files[0]`, whose unit of length is so many `millimetres`."""
+    path = files[0]
+    reader = SimpleITK.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        shape, layers = reader.GetSize(), reader.GetNumberOfComponents()
+        if len(shape) != 3:
+            raise InputError(f"{path}: the image has {len(shape)} dimensions; a label map has 3.")
+        one_voxel = SimpleITK.Image([1, 1, 1], reader.GetPixelID())
+        check_size(path, shape + (layers,) * (layers > 1), one_voxel.GetSizeOfPixelComponent())
+        ijk_to_lps = np.eye(4)
+        ijk_to_lps[:3, :3] = np.reshape(reader.GetDirection(), (3, 3)) * reader.GetSpacing()
+        ijk_to_lps[:3, 3] = reader.GetOrigin()
+        ijk_to_lps[:3] *= millimetres
+        grid = checked_grid(path, shape, LPS_TO_RAS @ ijk_to_lps)
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        voxels = np.asarray(_Buffer(reader.Execute()))
+    except RuntimeError as error:
+        raise damaged(path, str(error).strip().splitlines()[-1].split(": ", 1)[-1]) from None
+    return Volume(np.moveaxis(voxels.reshape(*shape[::-1], layers), 3, 0), grid, files, header)
