@@ -152,6 +152,19 @@ def _measure(curve: Pieces) -> tuple[Floats, float, float]:
 
 
 @kernel
+def worst_joints(curve: Pieces) -> tuple[float, float, float]:
+    """The greatest gap, kink and jump of the curvature vector between consecutive pieces."""
+    gap = kink = jump = 0.0
+    for i in range(1, piece_count(curve)):
+        p, u, a = on_piece(curve, i - 1, 1.0)
+        q, v, b = on_piece(curve, i, 0.0)
+        before, after = scale(cross(u, a), norm(u) ** -3), scale(cross(v, b), norm(v) ** -3)
+        gap, kink = max(gap, norm(sub(p, q))), max(kink, angle(u, v))
+        jump = max(jump, norm(sub(before, after)))
+    return gap, kink, jump
+
+
+@kernel
 def _parameters(curve: Pieces, along: Floats, stations: Floats) -> Floats:
     parameters, part = np.empty(len(stations)), 0
     for n, station in enumerate(stations):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from surgical_planning.anatomy.model import Anatomy, plain
+from surgical_planning.arrays import Floats
 from surgical_planning.errors import suggestion
 from surgical_planning.schema import NonNegative, Point, Positive, Strict
 
@@ -76,6 +78,10 @@ class End(Strict):
     angle_tolerance_deg: Annotated[NonNegative, Field(le=180)] = 0.0
     contact: Contact | None = None
 
+    @property
+    def positions(self) -> Floats:
+        return np.array([pose.position for pose in self.poses], dtype=float)
+
 
 class Lumen(Strict):
     structures: Annotated[tuple[Name, ...], Field(min_length=1)]
@@ -95,7 +101,7 @@ class KeepOut(Strict):
 class Weights(Strict):
     """The optimiser minimises `length` × length − `clearance` × slack, both in millimetres."""
 
-    length: NonNegative = 0.002
+    length: NonNegative = 0.0005
     clearance: NonNegative = 1.0
 
     @model_validator(mode="after")
@@ -164,12 +170,12 @@ class Problem(Strict):
             return self
         sides = grid.half_spaces()
         for label, end in (("start", self.start), ("goal", self.goal)):
-            positions = [pose.position for pose in end.poses]
+            positions = end.positions
             depths = (positions @ sides[:, :3].T + sides[:, 3]).min(axis=1)
             if depths.min() < -1e-9:
                 index = depths.argmin()
                 raise ValueError(
-                    f"{label}.poses.{index}: {list(positions[index])} is {-depths[index]:.3g} mm "
+                    f"{label}.poses.{index}: {positions[index].tolist()} is {-depths[index]:.3g} mm "
                     "outside the image. Positions are RAS: if yours are LPS, negate x and y."
                 )
         return self

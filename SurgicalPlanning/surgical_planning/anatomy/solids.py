@@ -1,0 +1,206 @@
+"""Preparing structures for distance queries, once for each anatomy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from surgical_planning.anatomy.box_tree import CELL_BITS, NODE, build_tree
+from surgical_planning.anatomy.bricks import boundary, paint, runs_of
+from surgical_planning.anatomy.distance import SOLID, Solids, signed_distances
+from surgical_planning.anatomy.model import Anatomy, Grid, Mesh, Voxels, plain
+from surgical_planning.arrays import Array, Floats
+from surgical_planning.errors import InputError
+
+MAX_MESH_PARTS = 63
+SEAM = 0.01  # where meshes of one lumen meet, their union is resolved to this many millimetres
+
+_prepared: WeakKeyDictionary[Anatomy, dict[tuple[tuple[str, ...], bool], Solids]] = (
+    WeakKeyDictionary()
+)
+_bounds: WeakKeyDictionary[Anatomy, tuple[list[str], Floats]] = WeakKeyDictionary()
+
+
+def extent(part: Voxels) -> tuple[Array, Array] | None:
+    """The least and the greatest (i, j, k) of a part's cells, or None if it has none."""
+    runs = runs_of(part.layer)
+    low, high = runs.low[part.value, :3], runs.high[part.value, :3]
+    return (low, high) if high[0] >= 0 else None
+
+
+def bounds(anatomy: Anatomy, name: str) -> Floats | None:
+    """The low and the high corner of an RAS box round a structure, or None if it is empty."""
+    corners = []
+    for part in anatomy[name].parts:
+        if isinstance(part, Mesh):
+            corners.append(part.vertices)
+        elif cells := extent(part):
+            corners.append(part.layer.grid.cropped(cells[0], cells[1] - cells[0] + 1).corners())
+    points = np.vstack([np.empty((0, 3)), *corners])
+    return np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else None
+
+
+def all_bounds(anatomy: Anatomy) -> tuple[list[str], Floats]:
+    """The names of the structures that are not empty, and their `bounds`."""
+    if anatomy not in _bounds:
+        boxes = {name: bounds(anatomy, name) for name in anatomy.structures}
+        names = [name for name, box in boxes.items() if box is not None]
+        _bounds[anatomy] = names, np.array([boxes[name] for name in names]).reshape(-1, 2, 3)
+    return _bounds[anatomy]
+
+
+def solid_of(anatomy: Anatomy, *names: str, lumen: bool = False) -> Solids:
+    """The union of structures. As a `lumen`, it is exact from the inside too."""
+    key, cache = (tuple(map(plain, names)), lumen), _prepared.setdefault(anatomy, {})
+    if key in cache:
+        return cache[key]
+    voxels: list[Voxels] = []
+    meshes: list[Mesh] = []
+    for name in names:
+        parts = anatomy[name].parts
+        own_voxels = [part for part in parts if isinstance(part, Voxels) and extent(part)]
+        own_meshes = [part for part in parts if isinstance(part, Mesh) and len(part.triangles)]
+        if not own_voxels and not own_meshes:
+            raise InputError(f"The structure '{name}' is empty. Segment it, or leave it out.")
+        if lumen and not all(mesh.closed for mesh in own_meshes):
+            raise InputError(f"The mesh '{name}' is open, so it has no inside to stay in.")
+        voxels += own_voxels
+        meshes += own_meshes
+    if voxels and meshes:
+        raise InputError(f"{' and '.join(names)} must be all voxels or all meshes to be joined.")
+    cache[key] = _voxel_solid(voxels) if voxels else mesh_solid(meshes, trim=lumen)
+    return cache[key]
+
+
+def packed(singles: Sequence[Solids]) -> Solids:
+    """One `Solids` of several that hold one solid each."""
+    if len(singles) == 1:
+        return singles[0]
+    arrays = [
+        np.concatenate([np.empty(0, np.uint8), *(s[n].reshape(-1).view(np.uint8) for s in singles)])
+        for n in range(4)
+    ]
+    table = arrays[0].view(SOLID)
+    nodes, words, triangles = (np.cumsum([0, *(len(s[n]) for s in singles)])[:-1] for n in (1, 2, 3))
+    table["root"] += nodes
+    table["inside_root"] += np.where(table["inside_root"] < 0, 0, nodes)
+    table["faces"] += words
+    table["bricks"] += words
+    table["triangles"] += triangles
+    return Solids(
+        table, arrays[1].view(NODE), arrays[2].view(np.uint64), arrays[3].view(float).reshape(-1, 10)
+    )
+
+
+def _table(to_ras: Floats, corners: Floats) -> Array:
+    table = np.zeros(1, SOLID)
+    spacing = np.linalg.norm(to_ras[:3, :3], axis=0)
+    cosines = (to_ras[:3, :3] / spacing).T @ (to_ras[:3, :3] / spacing)
+    table["to_ras"], table["to_local"] = to_ras[:3], np.linalg.inv(to_ras)[:3]
+    table["low"], table["high"] = corners.min(axis=0), corners.max(axis=0)
+    table["spacing"], table["skew"] = spacing, cosines[[0, 0, 1], [1, 2, 2]]
+    table["shrink"] = min(np.linalg.eigvalsh(cosines)[0], 1.0)
+    return table
+
+
+def _offset(grid: Grid, lattice: Grid) -> Array:
+    """The whole cells by which one grid is moved against another."""
+    offset = lattice.to_ijk(grid.ijk_to_ras[:3, 3])
+    same_axes = np.abs(grid.ijk_to_ras - lattice.ijk_to_ras)[:3, :3].max() < 1e-6
+    if not same_axes or np.abs(offset - offset.round()).max() > 1e-3:
+        raise InputError("Voxel structures on different grids cannot be joined into one.")
+    return offset.round().astype(np.int64)
+
+
+def _voxel_solid(parts: list[Voxels]) -> Solids:
+    lattice = parts[0].layer.grid
+    offsets = [_offset(part.layer.grid, lattice) for part in parts]
+    cells = np.vstack([offset + extent(part) for part, offset in zip(parts, offsets, strict=True)])
+    first, shape = cells.min(axis=0), np.ptp(cells, axis=0) + 1
+    bricks = np.zeros(shape[::-1] // 4 + 1, np.uint64)
+    for part, offset in zip(parts, offsets, strict=True):
+        runs = runs_of(part.layer)
+        rows = runs.rows[runs.low[part.value, 3] : runs.high[part.value, 3] + 1]
+        paint(bricks, rows, int(part.value), offset - first)
+    faces, boxes, places = boundary(bricks)
+    corner_grid = lattice.cropped(first - 0.5, shape)
+    table = _table(corner_grid.ijk_to_ras, lattice.cropped(first, shape).corners())
+    table["brick_shape"], table["bricks"] = bricks.shape, faces.size
+    words = np.concatenate([faces.ravel(), bricks.ravel()])
+    return Solids(table, build_tree(boxes, places), words, np.empty((0, 10)))
+
+
+def _triangle_tree(corners: Floats, first: int) -> Array:
+    """A tree over triangles (n, 3, 3), whose leaves count from `first`."""
+    centres = corners.mean(axis=1)
+    centres -= centres.min(axis=0)
+    cells = (centres * (2**CELL_BITS - 1) / max(centres.max(), 1e-9)).astype(np.int32)
+    low, high = corners.min(axis=1).astype(np.float32), corners.max(axis=1).astype(np.float32)
+    far = np.float32(np.inf)
+    nodes = build_tree(np.hstack([np.nextafter(low, -far), np.nextafter(high, far)]), cells)
+    nodes["first"][nodes["count"] == 0] += first
+    return nodes
+
+
+def mesh_solid(meshes: Sequence[Mesh], trim: bool = False) -> Solids:
+    """The union of meshes. `trim` drops what lies inside the union from its boundary."""
+    meshes = sorted(meshes, key=lambda mesh: not mesh.closed)
+    if sum(mesh.closed for mesh in meshes) > MAX_MESH_PARTS:
+        raise InputError(f"At most {MAX_MESH_PARTS} meshes can be joined into one structure.")
+    groups = [np.asarray(mesh.vertices, dtype=float)[mesh.triangles] for mesh in meshes]
+    closed = sum(len(mesh.triangles) for mesh in meshes if mesh.closed)
+    corners = np.vstack(groups)
+    parts = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    table = _table(np.eye(4), corners.reshape(-1, 3))
+    table["is_mesh"], table["inside_root"] = 1, 0 if closed else -1
+    trees = [_triangle_tree(corners[:closed], 0)] if closed else []
+    if trim and len(meshes) > 1:
+        singles = [mesh_solid([mesh]) for mesh in meshes]
+        outer = [_exposed(group, singles, n) for n, group in enumerate(groups)]
+        trees.append(_triangle_tree(np.vstack(outer), closed))
+        corners = np.vstack([corners, *outer])
+    elif closed < len(corners):
+        trees.append(_triangle_tree(corners, 0))
+    table["root"] = len(trees[0]) if len(trees) > 1 else 0
+    triangles = np.column_stack([corners.reshape(-1, 9), np.resize(parts, len(corners))])
+    return Solids(table, np.concatenate(trees), np.empty(0, np.uint64), triangles)
+
+
+def _exposed(corners: Floats, solids: list[Solids], own: int) -> Floats:
+    """The share of one mesh's triangles that bounds the union; the doubtful are kept."""
+
+    def height(points: Floats, among: list[Solids]) -> Floats:
+        return np.min([signed_distances(s, 0, 1.0, points, math.inf, math.inf)[0] for s in among], axis=0)
+
+    others, kept = solids[:own] + solids[own + 1 :], []
+    while len(corners):
+        centres = corners.mean(axis=1)
+        reach = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        above = height(centres, others)
+        buried = above < -reach
+        # Where another mesh lies flat against this one, no subdivision would ever decide.
+        flush = np.flatnonzero((np.abs(above) < SEAM / 10) & (reach < 20 * SEAM))
+        probes = np.concatenate([corners[flush], centres[flush, None]], axis=1)
+        lift = SEAM * normals[flush, None]
+        sides = [height((probes + s * lift).reshape(-1, 3), solids) for s in (1, -1)]
+        buried[flush] |= (np.maximum(*sides).reshape(-1, 4) < 0).all(axis=1)
+        level = np.abs(height(probes.reshape(-1, 3), others)).reshape(-1, 4) < SEAM / 10
+        settled = (above > reach) | (reach < SEAM)
+        settled[flush] |= level.all(axis=1) & (np.maximum(*sides).reshape(-1, 4) > 0).all(axis=1)
+        kept.append(corners[settled & ~buried])
+        corners = _halved(corners[~settled & ~buried])
+    return np.vstack(kept)
+
+
+def _halved(corners: Floats) -> Floats:
+    """Triangles cut in two across their longest edge."""
+    longest = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2).argmax(axis=1)
+    order = (longest[:, None] + np.arange(3)) % 3
+    a, b, c = np.take_along_axis(corners, order[:, :, None], axis=1).transpose(1, 0, 2)
+    middle = (a + b) / 2
+    return np.vstack([np.stack([a, middle, c], axis=1), np.stack([middle, b, c], axis=1)])

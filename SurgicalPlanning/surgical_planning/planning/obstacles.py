@@ -1,0 +1,125 @@
+"""A problem's obstacles, prepared for queries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from surgical_planning.anatomy.distance import Solids, signed_distances
+from surgical_planning.anatomy.model import Anatomy, Mesh
+from surgical_planning.anatomy.solids import mesh_solid, packed, solid_of
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.geometry.vectors import Vec
+from surgical_planning.planning.field import NO_ZONE, RULE, Field
+from surgical_planning.planning.problem import WALL, End, KeepOut, Problem
+
+START, GOAL, TIP = range(3)
+
+_last_packed: WeakKeyDictionary[Anatomy, tuple[Any, Solids]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacles:
+    """A field whose zones are not yet placed, with each rule's name, margin and radius.
+
+    A rule's slack is its clearance minus its margin. A shaft gives each name a second rule.
+    """
+
+    field: Field
+    names: tuple[str, ...]
+    margins: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> Obstacles:
+        margins, instrument = problem.margins, problem.instrument
+        regions = {region.name: region for region in problem.keep_out}
+        rules = np.zeros(len(margins), RULE)
+        rules["solid"], rules["sign"] = np.arange(len(margins)), 1
+        rules["zones"][:, :, 3] = NO_ZONE
+        for rule, (name, margin) in zip(rules, margins.items(), strict=True):
+            rule["need"] = instrument.radius + margin
+            for zone, end in ((START, problem.start), (GOAL, problem.goal)):
+                if end.contact and name in end.contact.structures and end.contact.within > 0:
+                    rule["zones"][zone, 3] = end.contact.within
+            if name == WALL and problem.stay_inside:
+                rule["sign"] = -1
+            if region := regions.get(name):
+                rule["need"] += region.radius
+                if region.except_within_of_goal > 0:
+                    rule["zones"][GOAL, 3] = max(rule["zones"][GOAL, 3], region.except_within_of_goal)
+        copies = 1
+        if shaft := instrument.shaft:
+            behind, copies = rules.copy(), 2
+            behind["need"] += shaft.radius - instrument.radius
+            behind["zones"][:, TIP, 3] = shaft.tip_length
+            rules = np.concatenate([rules, behind])
+        grid = problem.anatomy.grid
+        field = Field(_solids(problem), rules, grid.half_spaces() if grid else np.empty((0, 4)))
+        return cls(field, tuple(margins) * copies, np.array(list(margins.values()) * copies, float))
+
+    @property
+    def scale(self) -> float:
+        """The least distance that any rule needs: the size of the features that matter."""
+        return float(self.field.rules["need"].min()) if self.names else 1.0
+
+    def between(self, start: Vec, goal: Vec, tip: Vec | None = None) -> Field:
+        """The field for a path that uses the poses at these positions."""
+        rules = self.field.rules.copy()
+        rules["zones"][:, :, :3] = start, goal, tip or goal
+        return self.field._replace(rules=rules)
+
+    def for_any_path(self, start: End, goal: End) -> Field:
+        """A field whose zones hold those of every pose, so that what it forbids is forbidden."""
+        rules = self.field.rules.copy()
+        for zone, end in ((START, start), (GOAL, goal), (TIP, goal)):
+            positions = end.positions
+            centre = positions.mean(axis=0)
+            spread = np.linalg.norm(positions - centre, axis=1).max()
+            rules["zones"][:, zone, :3] = centre
+            rules["zones"][:, zone, 3] += spread + (goal.position_tolerance if zone == TIP else 0)
+        return self.field._replace(rules=rules)
+
+    def clearances(self, points: Floats) -> dict[str, Floats]:
+        """The tip's clearance to each obstacle at each point, contact zones or not."""
+        found: dict[str, Floats] = {}
+        for name, rule, margin in zip(self.names, self.field.rules, self.margins, strict=True):
+            if name not in found:
+                solids, index, sign = self.field.solids, int(rule["solid"]), float(rule["sign"])
+                distances = signed_distances(solids, index, sign, points, math.inf, math.inf)[0]
+                found[name] = distances - rule["need"] + margin
+        return found
+
+
+def clearance(problem: Problem, points: Sequence[Vec] | Floats) -> dict[str, Floats]:
+    """The clearance to each obstacle of an instrument at RAS points of shape (n, 3).
+
+    Inside a structure it is minus the depth, less the radius. Contact zones are not applied.
+    """
+    points = np.array(points, dtype=float, order="C", ndmin=2)
+    if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
+        raise InputError(f"Points must be finite and of shape (n, 3), not {points.shape}.")
+    return Obstacles.of(problem).clearances(points)
+
+
+def _core(region: KeepOut) -> Solids:
+    points = np.array(region.points, dtype=float)
+    first = np.arange(max(len(points) - 1, 1))
+    second = np.minimum(first + 1, len(points) - 1)
+    return mesh_solid([Mesh(points, np.column_stack([first, second, second]), closed=False)])
+
+
+def _solids(problem: Problem) -> Solids:
+    anatomy, lumen = problem.anatomy, problem.stay_inside
+    key = (tuple(problem.avoid), lumen and lumen.structures, [k.points for k in problem.keep_out])
+    last = _last_packed.get(anatomy)
+    if last is None or last[0] != key:
+        singles = [solid_of(anatomy, name) for name in problem.avoid]
+        singles += [solid_of(anatomy, *lumen.structures, lumen=True)] if lumen else []
+        last = _last_packed[anatomy] = key, packed(singles + list(map(_core, problem.keep_out)))
+    return last[1]
