@@ -67,7 +67,7 @@ def _cells_by_value(voxels: Array, grid: Grid, values: list[int], path: Path) ->
     groups = [values[n : n + LABELS_PER_LAYER] for n in range(0, len(values), LABELS_PER_LAYER)]
     if len(groups) > 1:
         check_size(path, (*grid.shape, len(groups)), 1)
-    cells = {}
+    cells: dict[int, Voxels] = {}
     for group in groups:
         layer = Layer(_renumbered(voxels, np.array(group, dtype=voxels.dtype)), grid)
         cells |= {value: Voxels(layer, number) for number, value in enumerate(group, 1)}

@@ -2,21 +2,57 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
-from surgical_planning.anatomy.model import Anatomy
-from surgical_planning.anatomy.segments import segment_structures
+from surgical_planning.anatomy.label_maps import Label, labelled_structures
+from surgical_planning.anatomy.masks import read_masks
+from surgical_planning.anatomy.meshes.formats import MESH_SUFFIXES, read_mesh
+from surgical_planning.anatomy.model import Anatomy, Structure
+from surgical_planning.anatomy.name_tables import names_from_json, read_names
+from surgical_planning.anatomy.segments import segment_fields, segment_structures
+from surgical_planning.anatomy.sources import absolute_source, named_files, spelled_out
+from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES, read_volume
 from surgical_planning.errors import InputError
 
 
-def read_anatomy(source: Any, *, relative_to: Path | None = None) -> Anatomy:
-    from surgical_planning.anatomy.volumes.nrrd import read_nrrd
+def read_anatomy(
+    source: str | os.PathLike[str] | dict[str, Any], *, relative_to: Path | None = None
+) -> Anatomy:
+    """Read a label map, masks or meshes into RAS millimetres.
 
-    path = (relative_to or Path()) / source
-    path = path.parent.resolve() / path.name
-    try:
-        volume = read_nrrd(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    return Anatomy.of(segment_structures(volume), volume.grid, path, volume.files)
+    `source` is a file, a folder, or a dict with "labels" (and "names"), "masks" or "meshes" (and
+    "space"). Relative paths start at `relative_to`, or else at the current folder.
+    """
+    whole = absolute_source(source, relative_to or Path())
+    fields = whole if isinstance(whole, dict) else spelled_out(whole)
+    image = Anatomy({})
+    if "labels" in fields:
+        image = _read_label_map(fields["labels"], fields.get("names"))
+    if "masks" in fields:
+        image = read_masks(named_files(fields["masks"], VOLUME_SUFFIXES))
+    structures, files = list(image.structures.values()), list(image.files)
+    for name, path in named_files(fields.get("meshes", {}), MESH_SUFFIXES):
+        structures.append(Structure(name, (read_mesh(path, fields.get("space")),)))
+        files.append(path)
+    return Anatomy.of(structures, image.grid, whole, files)
+
+
+def _read_label_map(path: Path, names: Path | dict[str, Any] | None) -> Anatomy:
+    volume = read_volume(path)
+    if segment_fields(volume):
+        if names is not None:
+            raise InputError(f"{path}: this segmentation names its own segments. Drop 'names'.")
+        return Anatomy.of(segment_structures(volume), volume.grid, files=volume.files)
+    if len(volume.voxels) > 1:
+        raise InputError(f"{path}: each voxel has {len(volume.voxels)} components, not one label.")
+    files = volume.files
+    if isinstance(names, Path):
+        labels, files = read_names(names), (*files, names)
+    elif names is not None:
+        labels = names_from_json(names, "names")
+    else:
+        labels = [Label(value, name) for value, name in volume.names.items()]
+    structures = labelled_structures(volume.voxels[0], volume.grid, labels, path)
+    return Anatomy.of(structures, volume.grid, files=files)

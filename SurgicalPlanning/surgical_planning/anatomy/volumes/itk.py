@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import SimpleITK
 
+from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.volumes.volume import (
     LPS_TO_RAS,
     Volume,
     check_size,
     checked_grid,
-    damaged,
 )
 from surgical_planning.errors import InputError
 

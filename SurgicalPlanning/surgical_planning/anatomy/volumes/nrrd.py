@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from surgical_planning.anatomy.input_files import damaged
+from surgical_planning.anatomy.spaces import millimetres
 from surgical_planning.anatomy.volumes.itk import read_with_itk
-from surgical_planning.anatomy.volumes.volume import Volume, damaged
+from surgical_planning.anatomy.volumes.volume import Volume
 from surgical_planning.errors import InputError
 
 PATIENT_SPACES = {
     *("left-posterior-superior", "right-anterior-superior", "left-anterior-superior"),
     *("lps", "ras", "las"),
 }
-MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "microns": 0.001}
 
 
 def read_nrrd(path: Path) -> Volume:
@@ -24,14 +25,13 @@ def read_nrrd(path: Path) -> Volume:
             "'space directions' and a 'space' such as left-posterior-superior."
         )
     units = set(fields.get("spaceunits", "").replace('"', " ").split()) or {"mm"}
-    if len(units) > 1 or not units <= MILLIMETRES.keys():
-        raise InputError(f"{path}: space units must be one of {', '.join(MILLIMETRES)}.")
+    scale = millimetres(path, " ".join(sorted(units)))
     detached = (path.parent / fields["datafile"],) if "datafile" in fields else ()
-    return read_with_itk((path, *detached), "NrrdImageIO", MILLIMETRES[units.pop()])
+    return read_with_itk((path, *detached), "NrrdImageIO", scale)
 
 
 def _fields(path: Path) -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     with path.open(encoding="utf-8", errors="replace") as lines:
         if not lines.readline(16).startswith("NRRD"):
             raise damaged(path, "it does not begin as a NRRD file does")

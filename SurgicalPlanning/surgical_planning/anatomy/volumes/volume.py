@@ -47,7 +47,3 @@ def checked_grid(path: Path, shape: Sequence[int], ijk_to_ras: Floats) -> Grid:
     ):
         raise InputError(f"{path}: the header's origin and axes do not place the voxels in 3D.")
     return Grid((int(shape[0]), int(shape[1]), int(shape[2])), ijk_to_ras)
-
-
-def damaged(path: Path, cause: object) -> InputError:
-    return InputError(f"{path}: the file is cut off or damaged ({cause}).")

@@ -1,0 +1,41 @@
+"""What all readers of a user's files share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from surgical_planning.errors import InputError
+
+
+def suffix_among(path: Path, suffixes: Iterable[str]) -> str | None:
+    """The first of `suffixes` that ends the file's name, in any case."""
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), None)
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path}: the file is cut off or damaged ({cause}).")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to open or to parse a file into an error that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        if not error.strerror:
+            raise damaged(path, error) from None
+        raise InputError(f"{error.filename or path}: {error.strerror}") from None
+    except (ValueError, OverflowError, EOFError) as error:
+        raise damaged(path, error) from None
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None

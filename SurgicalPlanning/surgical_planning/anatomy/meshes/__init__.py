@@ -1,0 +1,1 @@
+"""Surface files as triangle meshes."""

@@ -1,0 +1,78 @@
+"""Fitting structures into few layers on one grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from surgical_planning.anatomy.label_maps import LABELS_PER_LAYER
+from surgical_planning.anatomy.model import Grid, Layer, Mesh, Structure
+from surgical_planning.arrays import Array
+from surgical_planning.errors import InputError
+
+Box = tuple[slice, ...]  # along k, j, i
+
+
+class Placement(NamedTuple):
+    layer: int
+    value: int
+    box: Box
+
+
+def packed(structures: Iterable[Structure], grid: Grid) -> tuple[list[Array], list[Placement]]:
+    """Layers indexed [k, j, i], and where each structure went: into the first with room for it."""
+    layers: list[Array] = []
+    counts: list[int] = []
+    placements = []
+    boxes_of = cache(lambda layer: ndimage.find_objects(layer.labels, LABELS_PER_LAYER))
+    for structure in structures:
+        box, mask = _mask(structure, grid, boxes_of)
+        has_room = (
+            n
+            for n, labels in enumerate(layers)
+            if counts[n] < LABELS_PER_LAYER and not labels[box][mask].any()
+        )
+        if (number := next(has_room, len(layers))) == len(layers):
+            layers.append(np.zeros(grid.shape[::-1], np.uint8))
+            counts.append(0)
+        counts[number] += 1
+        layers[number][box][mask] = counts[number]
+        placements.append(Placement(number, counts[number], box))
+    return layers, placements
+
+
+def _mask(
+    structure: Structure, grid: Grid, boxes_of: Callable[[Layer], list[Box | None]]
+) -> tuple[Box, Array]:
+    firsts, pieces = [], []
+    for part in structure.parts:
+        if isinstance(part, Mesh):
+            raise InputError(f"'{structure.name}' is a mesh, not voxels. Save it with write_mesh.")
+        if box := boxes_of(part.layer)[part.value - 1]:
+            offset = _offset(structure.name, part.layer.grid, grid)
+            firsts.append(offset[::-1] + [span.start for span in box])
+            pieces.append(part.layer.labels[box] == part.value)
+    if not pieces:
+        return _box(np.zeros(3, int), (0, 0, 0)), np.zeros((0, 0, 0), bool)
+    low = np.min(firsts, axis=0)
+    mask = np.zeros(np.add(firsts, [piece.shape for piece in pieces]).max(axis=0) - low, bool)
+    for first, piece in zip(firsts, pieces, strict=True):
+        mask[_box(first - low, piece.shape)] |= piece
+    return _box(low, mask.shape), mask
+
+
+def _offset(name: str, part: Grid, whole: Grid) -> Array:
+    """The index in `whole` of the first voxel of a grid that was cropped from it."""
+    first = np.rint(whole.to_ijk(part.ijk_to_ras[:3, 3])).astype(int)
+    aligned = np.abs(whole.cropped(first, np.array(part.shape)).corners() - part.corners()) < 1e-6
+    if not aligned.all() or (first < 0).any() or (first + part.shape > whole.shape).any():
+        raise InputError(f"'{name}' does not lie on the anatomy's grid.")
+    return first
+
+
+def _box(first: Array, shape: tuple[int, ...]) -> Box:
+    return tuple(slice(int(n), int(n) + size) for n, size in zip(first, shape, strict=True))

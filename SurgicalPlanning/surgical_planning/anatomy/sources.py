@@ -1,0 +1,86 @@
+"""The forms that a problem's `anatomy` key can take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from surgical_planning.anatomy.input_files import reading, suffix_among
+from surgical_planning.anatomy.meshes.formats import MESH_SUFFIXES
+from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
+from surgical_planning.errors import InputError, suggestion
+
+Files = Path | dict[str, Path]
+KEYS = ("labels", "names", "masks", "meshes", "space")
+
+
+def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
+    """A checked copy of `source` in which every file is an absolute Path."""
+    if not isinstance(source, dict):
+        return _absolute(source, folder, "the anatomy")
+    for key in source:
+        if key not in KEYS:
+            raise InputError(f"unknown key '{key}'. {suggestion(str(key), KEYS)}")
+    fields = {key: value for key, value in source.items() if value is not None}
+    for key, needed in (("names", "labels"), ("space", "meshes")):
+        if key in fields and needed not in fields:
+            raise InputError(f"'{key}' applies only to '{needed}', which is not given.")
+    if not fields or {"labels", "masks"} <= fields.keys():
+        raise InputError("give 'labels' or 'masks', or 'meshes' with or without one of them.")
+    for key, value in fields.items():
+        if key in ("masks", "meshes") and isinstance(value, dict):
+            if not value or not all(isinstance(name, str) and name.strip() for name in value):
+                raise InputError(f"{key}: give at least one file, and a name for each.")
+            fields[key] = {
+                name: _absolute(file, folder, f"{key}.{name}") for name, file in value.items()
+            }
+        elif key == "names" and isinstance(value, dict):
+            fields[key] = dict(value)
+        elif key != "space":
+            fields[key] = _absolute(value, folder, key)
+    return fields
+
+
+def spelled_out(path: Path) -> dict[str, Any]:
+    """The keys that a bare file or folder stands for."""
+    if not path.is_dir():
+        if not suffix_among(path, VOLUME_SUFFIXES + MESH_SUFFIXES):
+            endings = ", ".join(VOLUME_SUFFIXES + MESH_SUFFIXES)
+            raise InputError(f"{path}: not an anatomy, which is a folder or ends in {endings}.")
+        return {"meshes" if suffix_among(path, MESH_SUFFIXES) else "labels": path}
+    if not _files_in(path, MESH_SUFFIXES):
+        return {"masks": path}
+    if _files_in(path, VOLUME_SUFFIXES):
+        raise InputError(
+            f"{path}: the folder holds both images and meshes. Say which to read, as "
+            '{"masks": folder} or {"meshes": folder}.'
+        )
+    return {"meshes": path}
+
+
+def named_files(files: Files, suffixes: Sequence[str]) -> list[tuple[str, Path]]:
+    """Each file under the name that it was given, or else its own without the suffix."""
+    if isinstance(files, dict):
+        return list(files.items())
+    paths = _files_in(files, suffixes) if files.is_dir() else [files]
+    if not paths:
+        raise InputError(f"{files}: the folder has no file that ends in {', '.join(suffixes)}.")
+    return [(path.name[: -len(suffix_among(path, suffixes) or "") or None], path) for path in paths]
+
+
+def _files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    with reading(folder):
+        visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    return [path for path in visible if suffix_among(path, suffixes)]
+
+
+def _absolute(value: Any, folder: Path, field: str) -> Path:
+    if not isinstance(value, (str, os.PathLike)) or value == "":
+        raise InputError(f"{field} must be the path of a file or folder, not {value!r}.")
+    path = folder / os.fspath(value).replace("\\", "/")  # as written on Windows
+    with reading(path):
+        path.stat()
+    # A link to a file keeps its own name, which tells the format and names the structure.
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

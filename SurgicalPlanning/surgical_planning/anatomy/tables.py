@@ -1,0 +1,94 @@
+"""Delimited text as people and spreadsheets save it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from surgical_planning.errors import InputError
+
+Columns = TypeVar("Columns")
+SEPARATORS = ("\t", ";", "|", ",", " ")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table(Generic[Columns]):
+    columns: Columns
+    rows: list[Row]
+
+
+def split_rows(path: Path, text: str, separator: str) -> list[Row]:
+    """The rows that are not empty, without the empty cells at their ends."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(Row(reader.line_num, cells))
+    except csv.Error as error:
+        raise InputError(f"{path}: line {reader.line_num}: {error}") from None
+    return rows
+
+
+def headed_table(
+    path: Path, text: str, columns_of: Callable[[list[str]], Columns | None]
+) -> Table[Columns] | None:
+    """The rows below the first in which `columns_of` finds the headings that it needs."""
+    for separator in SEPARATORS:
+        rows = split_rows(path, text, separator)
+        for number, header in enumerate(rows):
+            headings = [heading(cell) for cell in header.cells]
+            if (columns := columns_of(headings)) is None:
+                continue
+            if separator == " " and header.cells[0] == "#":  # as numpy.savetxt writes it
+                columns = columns_of(headings[1:]) or columns
+            body = [row for row in rows[number + 1 :] if row.cells != header.cells]
+            body = [row for row in body if not _is_comment(row)]
+            _check_widths(path, header, body)
+            return Table(columns, body)
+    return None
+
+
+def bare_rows(path: Path, text: str, fits: Callable[[list[str]], bool]) -> list[Row]:
+    """The rows of a table without a header, if some separator makes all of them fit."""
+    for separator in SEPARATORS:
+        rows = [row for row in split_rows(path, text, separator) if not _is_comment(row)]
+        if rows and all(fits(row.cells) for row in rows):
+            return rows
+    return []
+
+
+def heading(cell: str) -> str:
+    """Lower-case words with single spaces: `X_RAS (mm)` becomes `x ras mm`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("[µμ]", "u", cell.lower())))
+
+
+def _is_comment(row: Row) -> bool:
+    """A row such as `#1,12.5,3.0,8.1` is data with a label, and may not be dropped."""
+    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in row.cells)
+    return row.cells[0].startswith("#") and 2 * numbers < len(row.cells)
+
+
+def _check_widths(path: Path, header: Row, body: list[Row]) -> None:
+    for row in body:
+        if len(row.cells) > len(header.cells):
+            raise InputError(
+                f"{path}: line {row.line} has {len(row.cells)} cells, but the header has "
+                f"{len(header.cells)}. Put a cell that holds the separator in quotes."
+            )
