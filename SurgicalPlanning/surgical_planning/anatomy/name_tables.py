@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ _COLOUR = (("colorr", "colorg", "colorb"), ("red", "green", "blue"), ("r", "g", 
 _RGB = r"(?P<rgb>\d+\s+\d+\s+\d+)"
 _ITK_SNAP_LINE = re.compile(rf'(?P<value>\d+)\s+{_RGB}\s+[\d.]+\s+\d\s+\d\s+"(?P<name>.*)"')
 _SLICER_LINE = re.compile(rf"(?P<value>\d+)\s+(?P<name>\S.*?)\s+{_RGB}\s+\d+")
-_WHOLE_NUMBER = re.compile(r"(\d+)([.,]0*)?")
+_NUMBER = re.compile(r"\d+([.,]0{1,2}|([.,]\d+)?[eE]\+?\d{1,2})?")  # 1.000 may be a thousand
 
 
 class _Columns(NamedTuple):
@@ -57,7 +58,7 @@ def names_from_json(fields: Any, origin: str) -> list[Label]:
     for key, entry in fields.items() if isinstance(fields, dict) else enumerate(fields):
         if isinstance(fields, list):
             pairs.append(_record(entry, f"{origin}: entry {key}"))
-        elif _WHOLE_NUMBER.fullmatch(str(key).strip()) and isinstance(entry, str):
+        elif _NUMBER.fullmatch(str(key).strip()) and isinstance(entry, str):
             pairs.append((key, entry))
         else:
             pairs += [(value, key) for value in (entry if isinstance(entry, list) else [entry])]
@@ -116,11 +117,12 @@ def _columns(headings: list[str]) -> _Columns | None:
 
 
 def _label(value: str, name: Any, rgb: list[str], origin: str) -> Label:
-    if not (number := _WHOLE_NUMBER.fullmatch(value.strip())):
+    number = Decimal(value.replace(",", ".")) if _NUMBER.fullmatch(value.strip()) else None
+    if number is None or number != int(number):
         raise InputError(f"{origin}: the value of '{name}' must be a whole number, not '{value}'.")
-    if int(number[1]) and not (isinstance(name, str) and name.strip()):
+    if number and not (isinstance(name, str) and name.strip()):
         raise InputError(f"{origin}: the value {value} has no name.")
-    return Label(int(number[1]), name, _colour(rgb))
+    return Label(int(number), name, _colour(rgb))
 
 
 def _colour(rgb: list[str]) -> Colour | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surgical_planning.anatomy.spaces import MILLIMETRES, millimetres
-from surgical_planning.anatomy.tables import Row, bare_rows, headed_table
+from surgical_planning.anatomy.tables import Row, bare_rows, headed_table, heading
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 
@@ -22,7 +22,8 @@ _HEADINGS = (
     ("LPS", ("left", "posterior", "superior")),
     (None, ("x", "y", "z")),
 )
-_FILLERS = {"position", "pos", "coordinate", "coord", "in"}
+_FILLERS = {"position", "pos", "coordinate", "coord"}
+_SUMMARIES = {"total", "subtotal", "grand total", "sum", "mean", "average"}
 _DOT_DECIMAL = re.compile(r"[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _BODY_REACH = 3000.0  # mm; no scanner puts a patient further from its origin
@@ -48,6 +49,13 @@ def table_points(path: Path, text: str) -> tuple[Floats, str | None]:
         return coordinates(path, rows, [0, 1, 2]), None
     space, axes, units, defined = table.columns
     rows = [row for row in table.rows if defined is None or row.cell(defined) != "0"]
+    if rows and all(heading(rows[0].cell(axis)) in MILLIMETRES for axis in axes):
+        units, rows = [heading(rows[0].cell(axis)) for axis in axes], rows[1:]
+    for row in rows:
+        if summary := _SUMMARIES.intersection(map(heading, row.cells)):
+            raise InputError(
+                f"{path}: line {row.line} is a {min(summary)}, not a point. Delete it."
+            )
     return coordinates(path, rows, axes) * [millimetres(path, unit) for unit in units], space
 
 
@@ -77,7 +85,8 @@ def coordinates(path: Path, rows: list[Row], axes: list[int]) -> Floats:
 
 
 def _tidy(cell: str) -> str:
-    return cell.replace("−", "-")
+    """Without typeset minus signs, and without spaces or apostrophes between thousands."""
+    return re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", cell).replace("−", "-")
 
 
 def _is_number(cell: str) -> bool:
@@ -85,7 +94,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _columns(path: Path, headings: list[str]) -> _Columns | None:
-    words = [set(heading.split()) - _FILLERS for heading in headings]
+    words = [set(text.replace(" in ", " ").split()) - _FILLERS for text in headings]
     keys = [" ".join(sorted(group - MILLIMETRES.keys())) for group in words]
     for space, wanted in _HEADINGS:
         if not set(wanted) <= set(keys):

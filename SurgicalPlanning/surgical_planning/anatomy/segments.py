@@ -15,7 +15,9 @@ def segment_fields(volume: Volume) -> dict[int, dict[str, str]]:
     segments: dict[int, dict[str, str]] = defaultdict(dict)
     for key, text in volume.header.items():
         if match := re.fullmatch(r"Segment(\d+)_(\w+)", key):
-            segments[int(match[1])][match[2]] = text.strip()
+            segments[int(match[1])][match[2]] = (
+                text.encode(errors="backslashreplace").decode().strip()
+            )
     return dict(sorted(segments.items()))
 
 

@@ -80,9 +80,9 @@ def heading(cell: str) -> str:
 
 
 def _is_comment(row: Row) -> bool:
-    """A row such as `#1,12.5,3.0,8.1` is data with a label, and may not be dropped."""
-    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in row.cells)
-    return row.cells[0].startswith("#") and 2 * numbers < len(row.cells)
+    """Rows that begin `#1,`, `# 1,` or `#N/A,` are data, and may not be dropped."""
+    first = row.cells[0]
+    return first.startswith("#") and (len(row.cells) == 1 or not re.match(r"#\s*\d+$|#\w", first))
 
 
 def _check_widths(path: Path, header: Row, body: list[Row]) -> None:

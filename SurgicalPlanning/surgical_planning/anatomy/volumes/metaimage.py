@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import zlib
 from pathlib import Path
 from typing import BinaryIO
 
 from surgical_planning.anatomy.input_files import damaged
+from surgical_planning.anatomy.volumes.checksum import verified_stream
 from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import Volume, check_size
 from surgical_planning.errors import InputError
@@ -37,7 +37,10 @@ def read_metaimage(path: Path) -> Volume:
     start = header_end if local else max(0, int(fields.get("HeaderSize", 0)))
     expected = math.prod(sizes) * _BYTES[fields["ElementType"]]
     if fields.get("CompressedData", "").upper().startswith(("T", "1")):
-        whole = _inflates_to(data, start, expected)
+        compressed, inflated = verified_stream(data, start)
+        if int(fields.get("CompressedDataSize", 0 if local else compressed)) != compressed:
+            raise damaged(path, f"its header needs CompressedDataSize = {compressed}")
+        whole = inflated == expected
     else:
         whole = data.stat().st_size - start >= expected
     if not whole:
@@ -53,18 +56,8 @@ def _fields(path: Path, stream: BinaryIO) -> dict[str, str]:
     for key in ("NDims", "DimSize", "ElementType", "ElementDataFile"):
         if not fields.get(key):
             raise damaged(path, f"its header has no {key}")
+    if not fields.get("BinaryData", "True").upper().startswith(("T", "1")):
+        raise InputError(f"{path}: the voxels are stored as text. Save them as binary.")
     if fields["ElementType"] not in _BYTES:
         raise damaged(path, f"its ElementType is {fields['ElementType']}")
     return fields
-
-
-def _inflates_to(path: Path, start: int, expected: int) -> bool:
-    inflater, found = zlib.decompressobj(zlib.MAX_WBITS | 32), 0  # either zlib or gzip
-    with path.open("rb") as stream:
-        stream.seek(start)
-        try:
-            while found <= expected and not inflater.eof and (part := stream.read(4096)):
-                found += len(inflater.decompress(part))
-        except zlib.error:
-            return False
-    return inflater.eof and found == expected

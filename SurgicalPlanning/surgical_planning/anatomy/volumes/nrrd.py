@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.spaces import millimetres
+from surgical_planning.anatomy.volumes.checksum import verified_stream
 from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import Volume
 from surgical_planning.errors import InputError
@@ -18,7 +19,7 @@ PATIENT_SPACES = {
 
 def read_nrrd(path: Path) -> Volume:
     """ITK takes any space as LPS and any unit as millimetres, so both are looked up here."""
-    fields = _fields(path)
+    fields, header_end = _header(path)
     if fields.get("space", "").lower() not in PATIENT_SPACES or "spacedirections" not in fields:
         raise InputError(
             f"{path}: the header does not say where the patient's left and right are. It needs "
@@ -27,19 +28,22 @@ def read_nrrd(path: Path) -> Volume:
     units = set(fields.get("spaceunits", "").replace('"', " ").split()) or {"mm"}
     scale = millimetres(path, " ".join(sorted(units)))
     detached = (path.parent / fields["datafile"],) if "datafile" in fields else ()
-    return read_with_itk((path, *detached), "NrrdImageIO", scale)
+    volume = read_with_itk((path, *detached), "NrrdImageIO", scale)
+    gzipped = fields.get("encoding", "").lower() in ("gz", "gzip")
+    if gzipped and fields.get("lineskip", "0") == "0":
+        verified_stream(volume.files[-1], 0 if detached else header_end)
+    return volume
 
 
-def _fields(path: Path) -> dict[str, str]:
+def _header(path: Path) -> tuple[dict[str, str], int]:
+    """The fields, without the spaces in their names, and the byte at which the header ends."""
     fields: dict[str, str] = {}
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        if not lines.readline(16).startswith("NRRD"):
+    with path.open("rb") as stream:
+        if not stream.readline(16).startswith(b"NRRD"):
             raise damaged(path, "it does not begin as a NRRD file does")
-        for line in lines:
-            if line == "\n":
-                return fields
-            key, _, value = line.partition(": ")
+        while (line := stream.readline()).strip():
+            key, _, value = line.decode(errors="surrogateescape").partition(": ")
             fields[key.lower().replace(" ", "")] = value.strip()
-    if "datafile" not in fields:
-        raise damaged(path, "it ends within its header")
-    return fields
+        if not line and "datafile" not in fields:
+            raise damaged(path, "it ends within its header")
+        return fields, stream.tell()
