@@ -1,3 +1,46 @@
-"""Certified paths for drills, guidewires and needles. Millimetres, degrees and RAS throughout."""
+"""Certified paths for drills, guidewires and needles. Millimetres, degrees and RAS throughout.
+
+>>> import surgical_planning as sp
+>>> plan = sp.plan(sp.read_problem("problem.json"), seed=0)  # doctest: +SKIP
+>>> sp.save(plan, "case-12")  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that importing the package costs nothing.
+_EXPORTS = {
+    "anatomy.model": ["Anatomy"],
+    "anatomy.point_files": ["read_points"],
+    "anatomy.reading": ["read_anatomy"],
+    "anatomy.writing": ["write_mesh", "write_segmentation"],
+    "errors": ["Cancelled", "InputError"],
+    "geometry.curve": ["Curve"],
+    "geometry.se3": ["commands"],
+    "phantom": ["temporal_bone"],
+    "planning.obstacles": ["clearance"],
+    "planning.plan_file": ["read_plan", "write_plan"],
+    "planning.planners": ["Attempt", "register_planner"],
+    "planning.problem": [
+        "Contact", "End", "Instrument", "KeepOut", "Lumen", "Ports", "Pose", "Problem", "Shaft",
+        "Weights",
+    ],
+    "planning.problem_file": ["read_problem", "write_problem"],
+    "planning.result": ["Diagnosis", "Plan", "Trajectory"],
+    "planning.solving": ["plan"],
+    "planning.warm_up": ["warm_up"],
+}  # fmt: skip
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

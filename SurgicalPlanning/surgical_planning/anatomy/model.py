@@ -68,7 +68,7 @@ class Layer:
     def __post_init__(self) -> None:
         if self.labels.dtype != np.uint8 or self.labels.shape != self.grid.shape[::-1]:
             raise InputError("A layer's labels must be uint8, indexed [k, j, i] on its grid.")
-        object.__setattr__(self, "labels", np.require(self.labels, requirements="CWA"))
+        object.__setattr__(self, "labels", np.require(self.labels, requirements=["C", "W", "A"]))
 
 
 @dataclass(frozen=True, eq=False)

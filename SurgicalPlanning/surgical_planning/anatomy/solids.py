@@ -84,14 +84,19 @@ def packed(singles: Sequence[Solids]) -> Solids:
         for n in range(4)
     ]
     table = arrays[0].view(SOLID)
-    nodes, words, triangles = (np.cumsum([0, *(len(s[n]) for s in singles)])[:-1] for n in (1, 2, 3))
+    nodes, words, triangles = (
+        np.cumsum([0, *(len(s[n]) for s in singles)])[:-1] for n in (1, 2, 3)
+    )
     table["root"] += nodes
     table["inside_root"] += np.where(table["inside_root"] < 0, 0, nodes)
     table["faces"] += words
     table["bricks"] += words
     table["triangles"] += triangles
     return Solids(
-        table, arrays[1].view(NODE), arrays[2].view(np.uint64), arrays[3].view(float).reshape(-1, 10)
+        table,
+        arrays[1].view(NODE),
+        arrays[2].view(np.uint64),
+        arrays[3].view(float).reshape(-1, 10),
     )
 
 
@@ -173,7 +178,9 @@ def _exposed(corners: Floats, solids: list[Solids], own: int) -> Floats:
     """The share of one mesh's triangles that bounds the union; the doubtful are kept."""
 
     def height(points: Floats, among: list[Solids]) -> Floats:
-        return np.min([signed_distances(s, 0, 1.0, points, math.inf, math.inf)[0] for s in among], axis=0)
+        return np.min(
+            [signed_distances(s, 0, 1.0, points, math.inf, math.inf)[0] for s in among], axis=0
+        )
 
     others, kept = solids[:own] + solids[own + 1 :], []
     while len(corners):

@@ -143,15 +143,16 @@ def certify(task: Task, curve: Curve, shape: Shape | None = None) -> Trajectory:
             along = curve.along(verdict.places[rule])
             clearance[name] = gap
             narrowest[name] = Narrowest(along, as_vec(position[0]), as_vec(nearest[0]))
-    points = curve.points()
+    points, margins = curve.points(), task.problem.margins
     return Trajectory(
         curve=curve,
         points=points,
         length=curve.length,
         max_curvature=verdict.shape.max_curvature,
         turn_deg=math.degrees(verdict.shape.turn),
-        slack=min((gap - task.problem.margins[n] for n, gap in clearance.items()), default=math.inf),
+        slack=min((gap - margins[name] for name, gap in clearance.items()), default=math.inf),
         clearance=clearance,
+        margins=margins,
         narrowest=narrowest,
         crossed=_crossed(task, curve, points),
         contact_depth=_contact_depths(task, field, curve, points),
@@ -174,7 +175,11 @@ def _contact_depths(task: Task, field: Field, curve: Curve, points: Floats) -> d
     regions = {region.name for region in task.problem.keep_out}
     zones, spacing = field.rules["zones"], curve.length / (len(points) - 1)
     for rule, zone in np.argwhere(zones[:, [START, GOAL], 3] > 0):
-        name, centre, within = task.obstacles.names[rule], zones[rule, zone, :3], zones[rule, zone, 3]
+        name, centre, within = (
+            task.obstacles.names[rule],
+            zones[rule, zone, :3],
+            zones[rule, zone, 3],
+        )
         near = np.flatnonzero(np.linalg.norm(points - centre, axis=1) <= within + spacing)
         if name in regions or not len(near):
             continue
@@ -208,7 +213,10 @@ def _crossed(task: Task, curve: Curve, points: Floats) -> dict[str, float]:
         began = time.perf_counter()
         solid = solid_of(problem.anatomy, name)
         task.prepare_s += time.perf_counter() - began
-        if sweep(Field(solid, rules, np.empty((0, 4))), curve.pieces, 0.0, True)[0].min() < -ROUNDING:
+        if (
+            sweep(Field(solid, rules, np.empty((0, 4))), curve.pieces, 0.0, True)[0].min()
+            < -ROUNDING
+        ):
             touching = signed_distances(solid, 0, 1.0, points, float(radii.max()), 0.0)[0] < radii
             crossed[name] = min(max(int(touching.sum()), 1) * spacing, curve.length)
     return crossed

@@ -34,7 +34,7 @@ from surgical_planning.planning.heap import sift_in, take_least
 ROOM, PRICE, COST, PARENT, STATE, NEAREST = 3, 4, 5, 6, 7, 8
 OPEN, PUT_OFF, CLOSED = 0.0, 1.0, 2.0
 GREED = 2.5
-STRIDE = 0.75  # the longest lattice step, as a share of the room
+STRIDE = 0.9  # the longest lattice step, as a share of the room
 
 
 @helper
@@ -70,7 +70,7 @@ def _hugs_a_wall(field: Field, course: Course, node: Floats, widest: float) -> b
     """Whether there is plainly more room straight away from the nearest obstacle."""
     p, slack = (node[0], node[1], node[2]), node[ROOM] - course.scale
     away = unit(sub(p, (node[NEAREST], node[NEAREST + 1], node[NEAREST + 2])))
-    hoped = slack + 0.6 * node[ROOM]
+    hoped = slack + 0.35 * node[ROOM]
     probe = advance(p, away, 0.8 * node[ROOM])
     return hoped < widest and slack_at(field, probe, hoped, 0.0, 0.0)[1] < 0
 

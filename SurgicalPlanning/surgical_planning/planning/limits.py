@@ -8,7 +8,15 @@ import numpy as np
 
 from surgical_planning.arrays import Floats
 from surgical_planning.compiled import helper, kernel
-from surgical_planning.geometry.bspline import BEND, EDGE, POSITION, VELOCITY, on_spline, pin_end, weighted
+from surgical_planning.geometry.bspline import (
+    BEND,
+    EDGE,
+    POSITION,
+    VELOCITY,
+    on_spline,
+    pin_end,
+    weighted,
+)
 from surgical_planning.geometry.vectors import cross, into_ball, into_cone, lerp, norm, scale
 from surgical_planning.planning.course import Course
 

@@ -52,7 +52,9 @@ class Obstacles:
             if region := regions.get(name):
                 rule["need"] += region.radius
                 if region.except_within_of_goal > 0:
-                    rule["zones"][GOAL, 3] = max(rule["zones"][GOAL, 3], region.except_within_of_goal)
+                    rule["zones"][GOAL, 3] = max(
+                        rule["zones"][GOAL, 3], region.except_within_of_goal
+                    )
         copies = 1
         if shaft := instrument.shaft:
             behind, copies = rules.copy(), 2

@@ -97,7 +97,9 @@ def _along_the_guide(attempt: Attempt) -> Floats:
 
 def _near_miss(attempt: Attempt) -> Floats:
     scale = attempt.pair.course.scale
-    least = max(attempt.to_beat, 0.0) - attempt.rng.uniform(0.05, 0.6) * (scale + max(attempt.to_beat, 0))
+    least = max(attempt.to_beat, 0.0) - attempt.rng.uniform(0.05, 0.6) * (
+        scale + max(attempt.to_beat, 0)
+    )
     curve = _grown(attempt, Style(True, True, least), 250 << attempt.number // 3 % 4)
     return curve.at(np.linspace(0, curve.length, 256))[0] if curve else np.empty((0, 3))
 

@@ -126,7 +126,9 @@ def _set_limits(work: Workspace, n: int, polygon: Floats, course: Course, edge: 
             gradient = scale(sub(scale(unit(velocity), cosine), gate.direction), 1 / sine)
             _set_spring(spring, knot, dot(gradient, velocity), VELOCITY, gradient, EDGE, ZERO)
             weight = spring[LOAD] * max(cosine, 0.0) / sine / norm(velocity)
-            add_square(work.system, knot, VELOCITY, scale(shift, -1.0), weight, unit(velocity), -1.0)
+            add_square(
+                work.system, knot, VELOCITY, scale(shift, -1.0), weight, unit(velocity), -1.0
+            )
             n += 1
     return n
 
@@ -163,7 +165,9 @@ def _newton_step(work: Workspace, count: int, barrier: float) -> tuple[float, fl
         stiffness = 1 / (spring[GAP] / spring[LOAD] + spring[COMPLIANCE])
         stretch = spring[VALUE] - spring[LOAD] * spring[COMPLIANCE] + barrier / spring[LOAD]
         spring[GAP_STEP], spring[LOAD_STEP] = stiffness, stiffness * (stretch - _rate(spring, move))
-        add_row(work.system, int(spring[FIRST]), spring, stiffness, spring[LOAD] + spring[LOAD_STEP])
+        add_row(
+            work.system, int(spring[FIRST]), spring, stiffness, spring[LOAD] + spring[LOAD_STEP]
+        )
     solve(work.system, solution)
     share = 1.0
     for n in range(count):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from surgical_planning.arrays import Floats
@@ -37,6 +37,7 @@ class Trajectory:
     turn_deg: float
     slack: float
     clearance: dict[str, float]
+    margins: dict[str, float]
     narrowest: dict[str, Narrowest]
     crossed: dict[str, float]
     contact_depth: dict[str, float]
@@ -71,7 +72,10 @@ class Timing:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Alternatives by falling slack or, where the problem has `ports`, canals to use together."""
+    """Alternatives by falling slack or, where the problem has `ports`, canals to use together.
+
+    `cut_short` says that the time limit ended some of the work, so the seed may not repeat it.
+    """
 
     problem: Problem
     status: Literal["found", "blocked", "not_found"]
@@ -80,7 +84,7 @@ class Plan:
     diagnosis: Diagnosis | None = None
     planner: str = "guided"
     seed: int = 0
-    cut_short: bool = field(default=False)
+    cut_short: bool = False
 
     @property
     def best(self) -> Trajectory:

@@ -90,6 +90,7 @@ class Search:
     seed: int
     budget: Budget
     first_only: bool = False
+    on_first: Callable[[Candidate], None] | None = None
     found: list[Candidate] = field(default_factory=list)
     nearest_miss: Candidate | None = None
     first_found_at: float = math.inf
@@ -108,7 +109,9 @@ class Search:
             each = map if self.budget.threads == 1 else pool.map
             while self.attempts < attempts and not self.budget.spent(reserve):
                 stalled = self.attempts - self.improved_at >= patience
-                if self.found and (self.first_only or stalled or self.best_slack > ceiling - WORTHWHILE):
+                if self.found and (
+                    self.first_only or stalled or self.best_slack > ceiling - WORTHWHILE
+                ):
                     return
                 self.budget.tell(0.6 * self.attempts / attempts, "Searching")
                 numbers = range(self.attempts, self.attempts + min(max(self.attempts, 1), ROUND))
@@ -131,7 +134,7 @@ class Search:
 
     def _attempt(self, number: int, to_beat: float, reserve: float) -> Candidate | None:
         pair, own_number = self._pair_for(number)
-        if pair.ceiling < to_beat - 0.5 * abs(to_beat) or self.budget.spent(reserve):
+        if pair.ceiling < to_beat / 2 or self.budget.spent(reserve):
             return None
         attempt = Attempt(self.task.problem, pair, own_number, to_beat, (self.seed, number))
         best = None
@@ -148,6 +151,8 @@ class Search:
     def _record(self, candidate: Candidate | None) -> None:
         self.attempts += 1
         if candidate and candidate.valid:
+            if self.on_first and not self.found:
+                self.on_first(candidate)
             self.found.append(candidate)
             if candidate.slack > self.best_slack + WORTHWHILE:
                 self.improved_at = self.attempts

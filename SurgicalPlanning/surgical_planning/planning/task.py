@@ -26,6 +26,7 @@ ROUNDED_DIRECTION = math.radians(0.05)
 class Pair:
     """One start pose and one goal pose. No path between them has more slack than `ceiling`."""
 
+    poses: tuple[int, int]
     course: Course
     field: Field
     ceiling: float
@@ -68,7 +69,8 @@ class Task:
         field = obstacles.between(gates[0].position, gates[1].position)
         field.rules["zones"][:, TIP, 3] -= gates[1].reach
         ceiling = float(min(self.end_slacks[0][0][start], self.end_slacks[1][0][goal]))
-        return Pair(Course.of(*gates, problem.instrument, obstacles.scale), field, ceiling)
+        course = Course.of(*gates, problem.instrument, obstacles.scale)
+        return Pair((int(start), int(goal)), course, field, ceiling)
 
     @cached_property
     def usable(self) -> list[Array]:
@@ -95,7 +97,9 @@ class Task:
         gates = self.gate(problem.start, start), self.gate(problem.goal, goal)
         course = Course.of(*gates, problem.instrument, scale)
         route = direct_route(course, 32)
-        return float(slacks(self.any_path_field, route, scale, 0.0, 0.0)[0].min()) - _strain(course, route)
+        return float(slacks(self.any_path_field, route, scale, 0.0, 0.0)[0].min()) - _strain(
+            course, route
+        )
 
 
 @kernel

@@ -217,10 +217,15 @@ def grow(field: Field, course: Course, style: Style, rng: Array, iterations: int
             heading = into_cone(unit(sub(target, apex)), d, turn)
             q = advance(apex, heading, reach)
             length, turn = tree[parent, LENGTH] + 2 * reach, tree[parent, TURN] + angle(d, heading)
-            if turn > course.max_turn or length + distance(q, row(other, 0)) > 1.02 * course.max_length:
+            if (
+                turn > course.max_turn
+                or length + distance(q, row(other, 0)) > 1.02 * course.max_length
+            ):
                 continue
             count = _put_corner(trial.corners, np.int64(0), p, 0.0)
-            count = _put_corner(trial.corners, _put_corner(trial.corners, count, apex, reach), q, 0.0)
+            count = _put_corner(
+                trial.corners, _put_corner(trial.corners, count, apex, reach), q, 0.0
+            )
             if not _is_free(field, course, style, trial, count):
                 continue
             node, counts[side] = counts[side], counts[side] + 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from surgical_planning.arrays import Floats
 from surgical_planning.compiled import helper, kernel
-from surgical_planning.geometry.bspline import on_spline
+from surgical_planning.geometry.bspline import on_spline, stencils_at
 from surgical_planning.geometry.vectors import (
     Vec,
     advance,
@@ -37,6 +37,7 @@ RULE, SIDE, PASSED_AT, PASSED_WITH = 3, 4, 5, 6
 # of the image. To first order, a move of that point of the spline adds normal·move to the slack.
 PARAMETER, SLACK, IS_OBSTACLE = 3, 4, 5
 IMAGE_MARGIN = 0.01
+PLANES_PER_SPAN = 8
 
 
 def no_witnesses(polygon: Floats, feature_size: float) -> Floats:
@@ -166,3 +167,32 @@ def planes_around(
         gather(field, polygon, witnesses, slack + 2 * trust, 4 * visit + look, probe)
         count = linearise(field, polygon, witnesses, slack + 2 * trust, 2 * trust, planes)
     return planes[:count]
+
+
+@kernel
+def planes_by_span(planes: Floats, spans: int) -> Floats:
+    """For each span its tightest distinct planes: 12 gradient entries, the slack, and the kind."""
+    chosen, used = np.zeros((spans * PLANES_PER_SPAN, 14)), np.zeros(len(planes), np.bool_)
+    span_of = np.empty(len(planes), np.int64)
+    for n in range(len(planes)):
+        span_of[n] = min(int(planes[n, PARAMETER]), spans - 1)
+    for place in range(len(chosen)):
+        span, tightest, chosen[place, 12] = place // PLANES_PER_SPAN, -1, 1.0
+        for n in range(len(planes)):
+            tighter = tightest < 0 or planes[n, SLACK] < planes[tightest, SLACK]
+            if span_of[n] == span and not used[n] and tighter:
+                tightest = n
+        if tightest < 0:
+            continue
+        u, normal = planes[tightest, PARAMETER], row(planes, tightest)
+        stencil = stencils_at(spans, u)[1]
+        for entry in range(12):
+            chosen[place, entry] = stencil[entry // 3] * normal[entry % 3]
+        chosen[place, 12], chosen[place, 13] = (
+            planes[tightest, SLACK],
+            planes[tightest, IS_OBSTACLE],
+        )
+        for n in range(len(planes)):
+            alike = abs(planes[n, PARAMETER] - u) < 0.25 and distance(row(planes, n), normal) < 0.2
+            used[n] |= span_of[n] == span and alike
+    return chosen

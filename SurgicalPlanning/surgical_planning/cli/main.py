@@ -1,0 +1,27 @@
+"""The entry point. Exit codes: 0 for success, 1 for no plan or an invalid curve, 2 for bad input."""
+
+from __future__ import annotations
+
+import logging
+import sys
+
+import typer
+
+from surgical_planning.errors import InputError
+
+app = typer.Typer(
+    help="Plan certified paths for drills, guidewires and needles. Research software.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,141 @@
+"""Planning from end to end: search, optimise and choose, or else prove and diagnose."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+
+from surgical_planning.errors import InputError
+from surgical_planning.planning.certificate import certify
+from surgical_planning.planning.choice import Cost, alternatives
+from surgical_planning.planning.diagnosis import diagnose, widest_for_a_thinner
+from surgical_planning.planning.planners import DEFAULT, planner_for
+from surgical_planning.planning.ports import canals
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.proofs import at_first_sight, by_exhaustion
+from surgical_planning.planning.result import Diagnosis, Plan, Timing, Trajectory
+from surgical_planning.planning.search import Budget, Progress, Search, examined
+from surgical_planning.planning.task import Task
+from surgical_planning.planning.warm_up import warm_up
+
+TIME_LIMIT = 5.0
+MAX_ATTEMPTS = 2000
+# Attempts before a proof is tried, and attempts without gain before stopping. A lumen has one way
+# through, and each attempt in it costs more.
+IN_A_LUMEN, IN_THE_OPEN = (4, 8), (64, 32)
+DIAGNOSIS_SHARE = 0.35  # of the time limit
+
+
+def plan(
+    problem: Problem,
+    *,
+    seed: int = 0,
+    time_limit: float = TIME_LIMIT,
+    threads: int = 1,
+    planner: str = DEFAULT,
+    max_trajectories: int = 5,
+    optimise: bool = True,
+    first_only: bool = False,
+    costs: Sequence[Cost] = (),
+    progress: Progress | None = None,
+    on_first: Callable[[Trajectory], None] | None = None,
+) -> Plan:
+    """Plan certified trajectories, or say why there are none.
+
+    `time_limit` is a cap in seconds; `threads=0` uses every core. `first_only` stops at the first
+    valid path. `costs` are further objectives to minimise in the Pareto front. `progress` gets the
+    share done and a few words, and cancels by raising. `on_first` gets an early certified path.
+    """
+    if seed < 0 or threads < 0 or max_trajectories < 1 or not time_limit > 0:
+        raise InputError(
+            "The seed and the threads cannot be negative; the time limit and the number of "
+            "trajectories must be above 0."
+        )
+    _refuse_a_path_of_no_length(problem)
+    attempt, refine = planner_for(problem, planner), optimise and not first_only
+    warm_up(progress, optimiser=refine)
+    began = time.perf_counter()
+    task = Task(problem)
+    prepared = time.perf_counter()
+    budget = Budget(prepared + time_limit, progress, threads or os.cpu_count() or 1)
+    search = Search(task, attempt, seed, budget, first_only=first_only and not problem.ports)
+    if on_first and not problem.ports:
+        search.on_first = lambda candidate: on_first(certify(task, candidate.curve))
+    proof, diagnosis = _search(search, DIAGNOSIS_SHARE * min(time_limit, 60))
+    trajectories: list[Trajectory] = []
+    if search.found and problem.ports:
+        trajectories = canals(search, problem.ports.count)
+        search.first_found_at = time.perf_counter()
+    elif search.found:
+        lead = max(search.found, key=lambda candidate: candidate.slack)
+        if refine:
+            from surgical_planning.planning import optimiser  # CVXPY takes long to import
+
+            lead = min(search.found, key=lambda candidate: optimiser.cost(task, candidate))
+            lead = optimiser.optimise(task, lead, budget).candidate
+        count = 1 if first_only else max_trajectories
+        trajectories = alternatives(
+            task, lead, search.found, budget, count=count, refine=refine, costs=costs
+        )
+    if not trajectories and not diagnosis:
+        diagnosis = _no_room(search)
+    first = search.first_found_at - prepared if trajectories else None
+    timing = Timing(task.prepare_s, first, time.perf_counter() - began)
+    return Plan(
+        problem,
+        "found" if trajectories else "blocked" if proof else "not_found",
+        tuple(trajectories),
+        timing,
+        diagnosis,
+        planner,
+        seed,
+        budget.ran_out,
+    )
+
+
+def _refuse_a_path_of_no_length(problem: Problem) -> None:
+    reach = problem.start.position_tolerance + problem.goal.position_tolerance + 0.01
+    for start in (
+        problem.start.poses if len(problem.start.poses) * len(problem.goal.poses) < 1e5 else ()
+    ):
+        if any(math.dist(start.position, goal.position) <= reach for goal in problem.goal.poses):
+            raise InputError(f"The start at {list(start.position)} is already at the goal.")
+
+
+def _search(search: Search, reserve: float) -> tuple[bool, Diagnosis | None]:
+    """Search until there are paths or a diagnosis; and say whether that rests on a proof."""
+    task, budget = search.task, search.budget
+    before_proof, patience = IN_A_LUMEN if task.problem.stay_inside else IN_THE_OPEN
+    proof = at_first_sight(task)
+    at_an_end = proof is not None
+    if not proof:
+        search.run(before_proof, patience, reserve)
+        proof = None if search.found else by_exhaustion(task, budget)
+    if not proof:
+        search.run(MAX_ATTEMPTS if search.found else before_proof * 12, patience, reserve)
+    if search.found:
+        search.run(MAX_ATTEMPTS, patience, reserve)
+        return False, None
+    budget.tell(0.7, "Finding what is in the way")
+    thinner = widest_for_a_thinner(task, search.seed, budget)
+    if thinner and not proof and search.planner is planner_for(task.problem, DEFAULT):
+        # The thinner instrument's widest way may be wide enough after all.
+        lucky = examined(task, task.pair(*thinner[1].pair.poses), thinner[1].source)
+        if lucky.valid:
+            search.found.append(lucky)
+            search.first_found_at = time.perf_counter()
+            return False, None
+    return proof is not None, diagnose(search, proof, thinner, at_an_end)
+
+
+def _no_room(search: Search) -> Diagnosis:
+    problem = search.task.problem
+    message = "No path passed the certificate."
+    if ports := problem.ports:
+        message = (
+            f"One canal fits, but no {ports.count} with a wall of {ports.wall:g} mm were found. "
+            "More start poses, a wider goal angle or a longer merge_within would give them room."
+        )
+    return Diagnosis((), search.task.pairs[0].course.goal.position, message)

@@ -1,0 +1,79 @@
+"""Compiling or loading every kernel before any clock starts, by running each on a toy problem."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from surgical_planning.anatomy.model import Anatomy, Grid, Layer, Structure, Voxels
+from surgical_planning.compiled import CACHE
+from surgical_planning.geometry.bspline import Spline
+from surgical_planning.planning.certificate import certify
+from surgical_planning.planning.limits import knot_limits, with_ends_met
+from surgical_planning.planning.planners import Attempt, guided
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.proofs import by_exhaustion
+from surgical_planning.planning.search import Budget, Progress, examined
+from surgical_planning.planning.straight_proof import no_line_fits
+from surgical_planning.planning.task import Task
+from surgical_planning.planning.witnesses import no_witnesses, planes_around, planes_by_span
+
+COMPILING = "Compiling the planner for this machine. This happens once, and takes under a minute."
+_STAGES = 7
+_COMPILED = CACHE / "compiled"
+_log = logging.getLogger(__name__)
+_warm = False
+
+
+def _toy() -> Problem:
+    labels, grid = np.zeros((12, 12, 12), np.uint8), Grid((12, 12, 12), np.eye(4))
+    labels[6, 6, 6] = 1
+    return Problem.model_validate(
+        {
+            "anatomy": Anatomy.of([Structure("dot", (Voxels(Layer(labels, grid), 1),))], grid),
+            "instrument": {"radius": 0.5, "max_curvature": 0.2, "motion": "arcs"},
+            "avoid": {"dot": 0.5},
+            "start": {"poses": [{"position": (1, 3, 3)}, {"position": (1, 3, 4)}]},
+            "goal": {"poses": [{"position": (10, 3, 3)}]},
+        }
+    )
+
+
+def _stages() -> Iterator[None]:
+    task = Task(_toy())
+    pair = task.pairs[0]
+    yield
+    for number in (5, 1, 0):  # the guide, the trees and the direct route
+        *_, spline = guided(Attempt(task.problem, pair, number, -math.inf, (0, 0)))
+        yield
+    certify(task, examined(task, pair, spline).curve)
+    yield
+    assert isinstance(spline, Spline)
+    polygon = with_ends_met(spline.polygon, pair.course)
+    planes = planes_around(pair.field, polygon, no_witnesses(polygon, 1.0), 1.0, 1.0, 0)
+    planes_by_span(planes, len(knot_limits(polygon, pair.course)[0]) - 1)
+    yield
+    by_exhaustion(task, Budget())
+    no_line_fits(pair.field, pair.course, 1)
+    yield
+
+
+def warm_up(progress: Progress | None = None, *, optimiser: bool = True) -> None:
+    """Make this process ready to plan at full speed. `plan` calls it; a second call is free."""
+    global _warm
+    if optimiser:
+        importlib.import_module("surgical_planning.planning.optimiser")
+    if _warm:
+        return
+    cold = not _COMPILED.exists()
+    if cold:
+        _log.warning(COMPILING)
+    for stage, _ in enumerate(_stages(), 1):
+        if cold and progress:
+            progress(stage / _STAGES, "Compiling, once only")
+    _COMPILED.touch()
+    _warm = True
