@@ -1,0 +1,56 @@
+"""Clearing a folder of an earlier plan without harming an input."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.errors import InputError
+
+PLAN, REPORT = "plan.json", "report.html"
+_OF_A_TRAJECTORY = re.compile(r"trajectory_[1-9][0-9]*(\.mrk\.json|\.stl|\.csv|_commands\.csv)")
+
+
+def outputs_in(folder: Path) -> list[Path]:
+    """The files that have the name of an output, with the plan file first."""
+    names = sorted(path.name for path in folder.glob("trajectory_*"))
+    names = [PLAN, REPORT, *filter(_OF_A_TRAJECTORY.fullmatch, names)]
+    return [folder / name for name in names if os.path.lexists(folder / name)]
+
+
+def clear(folder: Path) -> None:
+    for path in outputs_in(folder):
+        path.unlink()
+
+
+def refuse_to_harm(
+    folder: Path, targets: Iterable[Path], anatomy: Anatomy, keep: Iterable[Path]
+) -> None:
+    """Raise unless the folder can be cleared and `targets` written with every input left alone."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Give a folder for the plan.")
+    source = anatomy.source
+    meshes = source.get("meshes") if isinstance(source, dict) else source
+    if isinstance(meshes, Path) and _same(folder, meshes):
+        raise InputError(
+            f"{folder}: the anatomy is read from this folder, so a trajectory saved there would "
+            "become one of its structures. Choose another folder."
+        )
+    inputs = [*anatomy.files, *keep]
+    for path in dict.fromkeys([*outputs_in(folder), *targets]):
+        if path.is_dir():
+            raise InputError(f"{path}: a folder has the name of an output. Choose another folder.")
+        if any(_same(path, kept) for kept in inputs):
+            raise InputError(
+                f"{path}: this file is an input, and saving the plan would replace or remove it. "
+                "Choose another folder, or rename the file."
+            )
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.name == second.name and first.resolve() == second.resolve()

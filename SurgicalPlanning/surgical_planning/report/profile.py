@@ -1,0 +1,45 @@
+"""The clearance to each obstacle along a path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surgical_planning.arrays import Array, Floats
+from surgical_planning.geometry.vectors import as_vec
+from surgical_planning.planning.obstacles import GOAL, START, TIP, Obstacles
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.result import Trajectory
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Values at n `points`, which lie `along` mm into the path, by the obstacle's name.
+
+    `clearance` is that of the part of the instrument, tip or shaft, that ends up at the point.
+    `contact` is true where the obstacle may be touched, so that its clearance does not count.
+    """
+
+    along: Floats
+    points: Floats
+    clearance: dict[str, Floats]
+    contact: dict[str, Array]
+
+
+def clearance_profile(problem: Problem, trajectory: Trajectory) -> Profile:
+    """Samples at the trajectory's points. Its certified clearances hold between them too."""
+    obstacles, points = Obstacles.of(problem), trajectory.points
+    field = obstacles.between(
+        problem.start.poses[trajectory.start_pose].position,
+        problem.goal.poses[trajectory.goal_pose].position,
+        as_vec(points[-1]),
+    )
+    clearance, contact = obstacles.clearances(points), {}
+    # The shaft's rules come after the tip's, so they are the ones that remain.
+    for name, zones in dict(zip(obstacles.names, field.rules["zones"], strict=True)).items():
+        within = np.linalg.norm(points[:, None] - zones[:, :3], axis=2) < zones[:, 3]
+        contact[name] = within[:, START] | within[:, GOAL]
+        if shaft := problem.instrument.shaft:
+            clearance[name][~within[:, TIP]] -= shaft.radius - problem.instrument.radius
+    return Profile(np.linspace(0, trajectory.length, len(points)), points, clearance, contact)
