@@ -52,6 +52,10 @@ class Grid:
         sides = np.vstack([lower, upper])
         return sides / np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
 
+    def contains(self, ras: Any) -> bool:
+        ijk = self.to_ijk(np.asarray(ras)) + 0.5
+        return bool(((ijk >= 0) & (ijk <= self.shape)).all())
+
     def cropped(self, first: Array, shape: Array) -> Grid:
         ijk_to_ras = self.ijk_to_ras.copy()
         ijk_to_ras[:3, 3] = self.to_ras(np.asarray(first))

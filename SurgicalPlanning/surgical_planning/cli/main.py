@@ -7,6 +7,10 @@ import sys
 
 import typer
 
+from surgical_planning.cli.check import check
+from surgical_planning.cli.compare import compare
+from surgical_planning.cli.demo import demo
+from surgical_planning.cli.plan import plan
 from surgical_planning.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +20,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(plan)
+app.command()(check)
+app.command()(compare)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from surgical_planning.planning.field import slacks
 from surgical_planning.planning.limits import with_ends_met
 from surgical_planning.planning.planners import polygon_for, repaired
 from surgical_planning.planning.search import Budget, Candidate, examined
-from surgical_planning.planning.subproblem import COMFORT, subproblem_for
+from surgical_planning.planning.subproblem import COMFORT, Region, best_move
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.witnesses import no_witnesses, planes_around
 
@@ -63,7 +63,7 @@ def optimise(task: Task, given: Candidate, budget: Budget) -> Optimised:
         return Optimised(given, False, 0)
     assert isinstance(current.source, Spline)
     pair, polygon, weights = given.pair, current.source.polygon, task.problem.weights
-    course, subproblem = pair.course, subproblem_for(polygon, pair.course)
+    course = pair.course
     witnesses, present = no_witnesses(polygon, course.scale), cost(task, current)
     comfortable, trust, solved = COMFORTABLE * course.scale, 0.4 * course.scale, 0
     smallest_gain, idle = SMALLEST_GAIN * max(weights.clearance, 10 * weights.length), 0
@@ -72,16 +72,9 @@ def optimise(task: Task, given: Candidate, budget: Budget) -> Optimised:
             break
         budget.tell(0.6 + 0.3 * step / MAX_STEPS, "Optimising")
         level = max(current.slack, comfortable)
-        answer = subproblem.solve(
-            polygon,
-            course,
-            planes_around(pair.field, polygon, witnesses, level, trust, step),
-            weights,
-            trust=trust,
-            seen=level + trust,
-            comfortable=comfortable,
-            least_slack=min(current.slack - 0.005, KEPT_SLACK),
-        )
+        planes = planes_around(pair.field, polygon, witnesses, level, trust, step)
+        region = Region(trust, min(current.slack - 0.005, KEPT_SLACK), level + trust, comfortable)
+        answer = best_move(polygon, course, planes, weights, region)
         if answer is None:
             trust /= 2
             continue

@@ -90,6 +90,7 @@ class Search:
     seed: int
     budget: Budget
     first_only: bool = False
+    exhaustive: bool = False  # make every attempt, and each as if it were the first
     on_first: Callable[[Candidate], None] | None = None
     found: list[Candidate] = field(default_factory=list)
     nearest_miss: Candidate | None = None
@@ -103,7 +104,7 @@ class Search:
         pairs = self.task.pairs
         if not pairs:
             return
-        ceiling = min(max(pair.ceiling for pair in pairs), FAR)
+        ceiling = math.inf if self.exhaustive else min(max(pair.ceiling for pair in pairs), FAR)
         patience += min(len(pairs) - 1, 4 * ROUND)
         with ThreadPoolExecutor(self.budget.threads) as pool:
             each = map if self.budget.threads == 1 else pool.map
@@ -115,7 +116,7 @@ class Search:
                     return
                 self.budget.tell(0.6 * self.attempts / attempts, "Searching")
                 numbers = range(self.attempts, self.attempts + min(max(self.attempts, 1), ROUND))
-                to_beat = [self.best_slack] * len(numbers)
+                to_beat = [-math.inf if self.exhaustive else self.best_slack] * len(numbers)
                 for candidate in each(self._attempt, numbers, to_beat, [reserve] * len(numbers)):
                     self._record(candidate)
                     if self.found and self.first_only:

@@ -1,12 +1,14 @@
-"""The optimiser's convex subproblem: how to move a control polygon within a trust region."""
+"""The optimiser's convex subproblem: how to move a control polygon within a trust region.
+
+It is built from sparse constants at each step. With CVXPY parameters its set-up grows with the
+square of the path's length, and takes seconds in an aorta.
+"""
 
 from __future__ import annotations
 
 import math
-import threading
 import warnings
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -18,159 +20,134 @@ from surgical_planning.planning.course import Course, Gate
 from surgical_planning.planning.limits import HEADROOM, knot_limits
 from surgical_planning.planning.problem import Weights
 from surgical_planning.planning.push import EXACT
-from surgical_planning.planning.witnesses import PLANES_PER_SPAN, planes_by_span
+from surgical_planning.planning.witnesses import tightest_planes
 
 # The mean slack along the path counts for this much beside the least, so that one narrow place
 # does not let the rest of the path be pulled against the walls.
 COMFORT = 0.02
 UNEVENNESS = 0.02  # of an edge: by how much the next edge may differ
 WIDEST_CONE = math.radians(80)
+_ACCURACY = {"tol_gap_abs": 1e-4, "tol_gap_rel": 1e-4, "tol_feas": 1e-6}
 
 
-def _operator(stencil: Stencil, rows: int, points: int) -> Any:
-    return sparse.diags(stencil[:3], range(3), shape=(rows, points), format="csr")
+class Region(NamedTuple):
+    """How far a point may move; the least slack to keep; the most that is known; and enough."""
+
+    trust: float
+    least_slack: float
+    seen: float
+    comfortable: float
 
 
-def _rowwise_dot(a: Any, b: Any) -> Any:
-    return cp.sum(cp.multiply(a, b), axis=1)
+def _banded(first: Floats, entries: Floats, size: int) -> Any:
+    """A matrix whose rows hold `entries` from the columns `first` on."""
+    rows, width = entries.shape
+    columns = (first.astype(int)[:, None] + np.arange(width)).ravel()
+    return sparse.csr_array((entries.ravel(), columns, np.arange(rows + 1) * width), (rows, size))
 
 
-def _tolerances(gate: Gate) -> tuple[bool, bool, bool]:
-    return gate.reach < EXACT, gate.cone < EXACT, gate.cone >= math.pi
+def _along(stencil: Stencil, directions: Floats, size: int, first: int = 0) -> Any:
+    """For consecutive knots, the matrix that takes a move to direction · (stencil of the move)."""
+    weights = np.trim_zeros(np.array(stencil), "b")
+    entries = (weights[None, :, None] * directions[:, None, :]).reshape(len(directions), -1)
+    return _banded(3 * (first + np.arange(len(directions))), entries, size)
 
 
-class Subproblem:
-    """Stated once for a size of polygon and a kind of ends; every number is a parameter."""
+def _vectors(stencil: Stencil, count: int, size: int, first: int = 0) -> Any:
+    """The stencil's x for each of `count` knots, then its y, then its z."""
+    axes = [_along(stencil, np.tile(axis, (count, 1)), size, first) for axis in np.eye(3)]
+    matrix = sparse.vstack(axes, format="csr")
+    matrix.eliminate_zeros()
+    return matrix
 
-    def __init__(self, spans: int, straight: bool, ends: tuple[tuple[bool, ...], ...]) -> None:
-        self.lock = threading.Lock()
-        self.parameters: dict[str, Any] = {}
-        knots, points, given = spans + 1, spans + 3, self._parameter
-        self.position, self.velocity, self.bend = (
-            _operator(stencil, knots, points) for stencil in (POSITION, VELOCITY, BEND)
+
+def _in_balls(vectors: Any, radii: Any) -> Any:
+    return cp.SOC(radii, cp.reshape(vectors, (3, vectors.size // 3), order="C"), axis=0)
+
+
+def _held_end(gate: Gate, knot: int, flat: Floats, move: Any) -> list[Any]:
+    position, velocity = (_vectors(stencil, 1, len(flat), knot) for stencil in (POSITION, VELOCITY))
+    offset, heading = position @ flat - gate.position, velocity @ flat
+    reach = max(HEADROOM * gate.reach, float(np.linalg.norm(offset)))
+    moved = position @ move + offset
+    held = [moved == 0 if gate.reach < EXACT else cp.SOC(cp.Constant(reach), moved)]
+    if gate.cone >= math.pi:
+        return held
+    axis, cone = np.array(gate.direction), HEADROOM * gate.cone
+    if cone > WIDEST_CONE:  # a wider cone is not convex: take the part of it around the heading
+        tangent = heading / np.linalg.norm(heading)
+        apart = math.acos(np.clip(tangent @ axis, -1, 1))
+        if (turn := min(apart, cone - WIDEST_CONE)) > 1e-9:
+            axis = axis * math.sin(apart - turn) + tangent * math.sin(turn)
+        cone = WIDEST_CONE
+    across = np.linalg.svd(axis[None])[2][1:]
+    ahead = axis / np.linalg.norm(axis) * math.tan(cone)
+    aside = (across @ velocity) @ move + across @ heading
+    room = (ahead @ velocity) @ move + ahead @ heading
+    return [*held, aside == 0 if gate.cone < EXACT else cp.SOC(room, aside)]
+
+
+def _held_curvature(polygon: Floats, course: Course, move: Any) -> list[Any]:
+    flat, knots = polygon.ravel(), len(polygon) - 2
+    bend = _vectors(BEND, knots, len(flat))
+    if course.curvature == 0:
+        return [bend @ move == -bend @ flat]
+    velocity = (polygon[2:] - polygon[:-2]) / 2
+    speed, caps = np.linalg.norm(velocity, axis=1), knot_limits(polygon, course)[0]
+    # |bend| ≤ limit × |velocity|² bounds the curvature. The right side is convex, so its tangent
+    # plane can only understate it.
+    now = np.maximum(caps * speed**2, np.linalg.norm((bend @ flat).reshape(3, -1), axis=0))
+    limit = _along(VELOCITY, 2 * caps[:, None] * velocity, len(flat)) @ move + now
+    uneven = _along(BEND, velocity / speed[:, None], len(flat))
+    allowed = np.maximum(UNEVENNESS * speed, np.abs(uneven @ flat))
+    both_ways = sparse.vstack([uneven, -uneven], format="csr")
+    return [
+        _in_balls(bend @ move + bend @ flat, limit),
+        both_ways @ move <= np.tile(allowed, 2) - both_ways @ flat,
+    ]
+
+
+def best_move(
+    polygon: Floats, course: Course, planes: Floats, weights: Weights, region: Region
+) -> tuple[Floats, float] | None:
+    """The move, and the model's cost after it less that of the present length; None on failure."""
+    flat, spans, size = polygon.ravel(), len(polygon) - 3, polygon.size
+    move, slack, span_slack, comfort = (cp.Variable(n) for n in (size, 1, spans, spans))
+    edges = np.diff(polygon[1:-1], axis=0)
+    lengths = np.linalg.norm(edges, axis=1)
+    lengthening = _along(EDGE, edges / lengths[:, None], size, 1).sum(axis=0) @ move
+    constraints = [
+        *_held_curvature(polygon, course, move),
+        *_held_end(course.start, 0, flat, move),
+        *_held_end(course.goal, spans, flat, move),
+        _in_balls(
+            _vectors((1, 0, 0, 0), len(polygon), size) @ move, np.full(spans + 3, region.trust)
+        ),
+        slack >= region.least_slack,
+        span_slack >= slack,
+        span_slack <= region.seen,
+        comfort <= span_slack,
+        comfort <= region.comfortable,
+    ]
+    if len(rows := tightest_planes(planes, spans, 2 * region.trust)):
+        gain = _banded(3 * rows[:, 14], rows[:, :12], size) @ move
+        constraints.append(
+            gain + rows[:, 12] >= _banded(rows[:, 14], rows[:, 13:14], spans) @ span_slack
         )
-        self.edge = _operator(EDGE, spans + 2, points)[1:-1]
-        self.move = move = cp.Variable((points, 3))
-        slack, span_slack = cp.Variable(), cp.Variable(spans)
-
-        span_of = np.repeat(np.arange(spans), PLANES_PER_SPAN)
-        neighbours = cp.hstack([move[offset : offset + spans] for offset in range(4)])[span_of]
-        gain = _rowwise_dot(given("plane_gradient", len(span_of), 12), neighbours)
-        wanted = cp.multiply(given("plane_is_obstacle", len(span_of)), span_slack[span_of])
-        lengthening = cp.sum(cp.multiply(given("length_gradient", points, 3), move))
-        constraints = [
-            cp.norm(move, axis=1) <= given("trust"),
-            given("plane_slack", len(span_of)) + gain >= wanted,
-            span_slack >= slack,
-            span_slack <= given("seen"),
-            slack >= given("least_slack"),
-            lengthening <= given("length_to_spare"),
-        ]
-
-        bend = given("bend", knots, 3) + self.bend @ move
-        if straight:
-            constraints.append(bend == 0)
-        else:
-            # |bend| ≤ limit × |velocity|² bounds the curvature. The right side is convex, so its
-            # tangent plane can only understate it.
-            growth = _rowwise_dot(given("bend_growth", knots, 3), self.velocity @ move)
-            unevenness = given("unevenness", knots) + _rowwise_dot(
-                given("tangent", knots, 3), self.bend @ move
-            )
-            constraints.append(cp.norm(bend, axis=1) <= given("bend_limit", knots) + growth)
-            constraints.append(cp.abs(unevenness) <= given("unevenness_limit", knots))
-
-        for end, knot, (fixed, aimed, free) in zip(
-            ("start", "goal"), (0, spans), ends, strict=True
-        ):
-            offset = given(f"{end}_offset", 3) + (self.position @ move)[knot]
-            constraints.append(offset == 0 if fixed else cp.norm(offset) <= given(f"{end}_reach"))
-            if not free:
-                turned = given(f"{end}_frame", 3, 3) @ (self.velocity @ move)[knot]
-                heading = given(f"{end}_heading", 3) + turned
-                constraints.append(
-                    heading[1:] == 0 if aimed else cp.norm(heading[1:]) <= heading[0]
-                )
-
-        comfort = cp.sum(cp.minimum(span_slack, given("comfortable"))) / spans
-        self.clearance = cp.Variable()
-        constraints.append(self.clearance <= slack + COMFORT * comfort)
-        objective = (
-            cp.sum(cp.multiply(given("length_cost", points, 3), move))
-            + given("stretch_cost", nonneg=True) * cp.sum_squares(self.edge @ move)
-            - given("clearance_weight", nonneg=True) * self.clearance
-        )
-        self.problem = cp.Problem(cp.Minimize(objective), constraints)
-
-    def _parameter(self, name: str, *shape: int, nonneg: bool = False) -> Any:
-        self.parameters[name] = cp.Parameter(shape, name=name, nonneg=nonneg)
-        return self.parameters[name]
-
-    def _end_values(
-        self, end: str, gate: Gate, position: Floats, velocity: Floats
-    ) -> dict[str, Any]:
-        axis, cone = np.array(gate.direction), HEADROOM * gate.cone
-        if cone > WIDEST_CONE:  # a wider cone is not convex: take the part around the heading
-            heading = velocity / np.linalg.norm(velocity)
-            apart = math.acos(np.clip(heading @ axis, -1, 1))
-            if (turn := min(apart, cone - WIDEST_CONE)) > 1e-9:
-                axis = axis * math.sin(apart - turn) + heading * math.sin(turn)
-            cone = WIDEST_CONE
-        frame = np.linalg.svd(axis[None])[2]
-        frame[0] *= math.copysign(math.tan(cone), frame[0] @ axis)
-        return {
-            f"{end}_offset": position - gate.position,
-            f"{end}_reach": max(HEADROOM * gate.reach, math.dist(position, gate.position)),
-            f"{end}_frame": frame,
-            f"{end}_heading": frame @ velocity,
-        }
-
-    def solve(
-        self, polygon: Floats, course: Course, planes: Floats, weights: Weights, **bounds: float
-    ) -> tuple[Floats, float] | None:
-        """The move, and the model's cost after it but for the present length; None on failure."""
-        velocity, bend, edges = self.velocity @ polygon, self.bend @ polygon, self.edge @ polygon
-        speed, edge_lengths = np.linalg.norm(velocity, axis=1), np.linalg.norm(edges, axis=1)
-        tangent, caps = velocity / speed[:, None], knot_limits(polygon, course)[0]
-        by_span, unevenness = planes_by_span(planes, len(edges)), (bend * tangent).sum(axis=1)
-        length_gradient = self.edge.T @ (edges / edge_lengths[:, None])
-        spare = HEADROOM * course.max_length - np.convolve(speed, [0.5, 0.5], "valid").sum()
-        values: dict[str, Any] = bounds | {
-            "plane_gradient": by_span[:, :12],
-            "plane_slack": by_span[:, 12],
-            "plane_is_obstacle": by_span[:, 13],
-            "length_gradient": length_gradient,
-            "length_to_spare": np.clip(spare, 0, edge_lengths.sum()),
-            "length_cost": weights.length * length_gradient,
-            "stretch_cost": weights.length / 2 / edge_lengths.mean() + 1e-5 * weights.clearance,
-            "clearance_weight": weights.clearance,
-            "bend": bend,
-            "bend_limit": np.maximum(caps * speed**2, np.linalg.norm(bend, axis=1)),
-            "bend_growth": 2 * caps[:, None] * velocity,
-            "tangent": tangent,
-            "unevenness": unevenness,
-            "unevenness_limit": np.maximum(UNEVENNESS * speed, np.abs(unevenness)),
-        }
-        positions = self.position @ polygon
-        values |= self._end_values("start", course.start, positions[0], velocity[0])
-        values |= self._end_values("goal", course.goal, positions[-1], velocity[-1])
-        with self.lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an inexact answer is only a proposal, like any other
-            for name, parameter in self.parameters.items():
-                parameter.value = values[name]
-            try:
-                cost = self.problem.solve(
-                    cp.CLARABEL, warm_start=False, enforce_dpp=True, **_ACCURACY
-                )
-            except cp.SolverError:
-                return None
-            return None if self.move.value is None else (self.move.value, float(cost))
-
-
-_ACCURACY = {"tol_gap_abs": 1e-5, "tol_gap_rel": 1e-5, "tol_feas": 1e-7, "max_threads": 1}
-_stated = lru_cache(maxsize=16)(Subproblem)
-
-
-def subproblem_for(polygon: Floats, course: Course) -> Subproblem:
-    ends = _tolerances(course.start), _tolerances(course.goal)
-    return _stated(len(polygon) - 3, course.curvature == 0, ends)
+    if course.max_length < math.inf:
+        constraints.append(lengthening <= max(HEADROOM * course.max_length - lengths.sum(), 0))
+    # A length grows by at most its first-order change plus this square.
+    stretching = cp.sum_squares(_vectors(EDGE, spans, size, 1) @ move) / (2 * lengths.mean())
+    cost = (
+        weights.length * lengthening
+        + (weights.length + 1e-4 * weights.clearance) * stretching
+        - weights.clearance * (cp.sum(slack) + COMFORT / spans * cp.sum(comfort))
+    )
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # an inexact answer is only a proposal, like any other
+        try:
+            problem.solve(cp.CLARABEL, **_ACCURACY)
+        except cp.SolverError:
+            return None
+    return None if move.value is None else (move.value.reshape(-1, 3), float(problem.value))

@@ -20,7 +20,7 @@ from surgical_planning.planning.proofs import by_exhaustion
 from surgical_planning.planning.search import Budget, Progress, examined
 from surgical_planning.planning.straight_proof import no_line_fits
 from surgical_planning.planning.task import Task
-from surgical_planning.planning.witnesses import no_witnesses, planes_around, planes_by_span
+from surgical_planning.planning.witnesses import no_witnesses, planes_around, tightest_planes
 
 COMPILING = "Compiling the planner for this machine. This happens once, and takes under a minute."
 _STAGES = 7
@@ -55,7 +55,7 @@ def _stages() -> Iterator[None]:
     assert isinstance(spline, Spline)
     polygon = with_ends_met(spline.polygon, pair.course)
     planes = planes_around(pair.field, polygon, no_witnesses(polygon, 1.0), 1.0, 1.0, 0)
-    planes_by_span(planes, len(knot_limits(polygon, pair.course)[0]) - 1)
+    tightest_planes(planes, len(knot_limits(polygon, pair.course)[0]) - 1, 1.0)
     yield
     by_exhaustion(task, Budget())
     no_line_fits(pair.field, pair.course, 1)

@@ -37,7 +37,6 @@ RULE, SIDE, PASSED_AT, PASSED_WITH = 3, 4, 5, 6
 # of the image. To first order, a move of that point of the spline adds normal·move to the slack.
 PARAMETER, SLACK, IS_OBSTACLE = 3, 4, 5
 IMAGE_MARGIN = 0.01
-PLANES_PER_SPAN = 8
 
 
 def no_witnesses(polygon: Floats, feature_size: float) -> Floats:
@@ -170,29 +169,28 @@ def planes_around(
 
 
 @kernel
-def planes_by_span(planes: Floats, spans: int) -> Floats:
-    """For each span its tightest distinct planes: 12 gradient entries, the slack, and the kind."""
-    chosen, used = np.zeros((spans * PLANES_PER_SPAN, 14)), np.zeros(len(planes), np.bool_)
-    span_of = np.empty(len(planes), np.int64)
+def tightest_planes(planes: Floats, spans: int, window: float) -> Floats:
+    """The distinct planes within `window` of the tightest of their span.
+
+    A row is the gradient on the span's four control points, the slack, the kind, and the span.
+    """
+    span_of, least = np.empty(len(planes), np.int64), np.full(spans, math.inf)
     for n in range(len(planes)):
         span_of[n] = min(int(planes[n, PARAMETER]), spans - 1)
-    for place in range(len(chosen)):
-        span, tightest, chosen[place, 12] = place // PLANES_PER_SPAN, -1, 1.0
-        for n in range(len(planes)):
-            tighter = tightest < 0 or planes[n, SLACK] < planes[tightest, SLACK]
-            if span_of[n] == span and not used[n] and tighter:
-                tightest = n
-        if tightest < 0:
-            continue
-        u, normal = planes[tightest, PARAMETER], row(planes, tightest)
-        stencil = stencils_at(spans, u)[1]
-        for entry in range(12):
-            chosen[place, entry] = stencil[entry // 3] * normal[entry % 3]
-        chosen[place, 12], chosen[place, 13] = (
-            planes[tightest, SLACK],
-            planes[tightest, IS_OBSTACLE],
-        )
-        for n in range(len(planes)):
-            alike = abs(planes[n, PARAMETER] - u) < 0.25 and distance(row(planes, n), normal) < 0.2
-            used[n] |= span_of[n] == span and alike
-    return chosen
+        if planes[n, IS_OBSTACLE]:
+            least[span_of[n]] = min(least[span_of[n]], planes[n, SLACK])
+    rows, count = np.empty((len(planes), 15)), 0
+    for n in range(len(planes)):
+        u, slack, needed = planes[n, PARAMETER], planes[n, SLACK], True
+        for other in range(max(n - 4 * SLOTS, 0), min(n + 4 * SLOTS, len(planes))):
+            alike = abs(planes[other, PARAMETER] - u) < 0.25 and span_of[other] == span_of[n]
+            alike &= distance(row(planes, other), row(planes, n)) < 0.15
+            alike &= planes[other, IS_OBSTACLE] == planes[n, IS_OBSTACLE]
+            needed &= not (alike and (planes[other, SLACK], other) < (slack, n))
+        if needed and not (planes[n, IS_OBSTACLE] and slack > least[span_of[n]] + window):
+            stencil = stencils_at(spans, u)[1]
+            for entry in range(12):
+                rows[count, entry] = stencil[entry // 3] * planes[n, entry % 3]
+            rows[count, 12], rows[count, 13] = slack, planes[n, IS_OBSTACLE]
+            rows[count, 14], count = span_of[n], count + 1
+    return rows[:count]

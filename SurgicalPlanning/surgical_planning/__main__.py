@@ -1,0 +1,3 @@
+from surgical_planning.cli.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""What the commands print. Users' names are never read as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from surgical_planning.planning.result import Plan, Trajectory
+    from surgical_planning.planning.search import Progress
+
+
+def say(text: str) -> None:
+    Console(highlight=False, soft_wrap=True).print(Text(text))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for number, heading in enumerate(headings):
+        table.add_column(Text(heading), justify="right" if number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console()
+    Console(width=console.width if console.is_terminal else 200).print(table)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """A bar on a terminal, which is gone afterwards."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield None
+        return
+    from rich.progress import BarColumn, TextColumn
+    from rich.progress import Progress as Bar
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn()
+    with Bar(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda done, doing: bar.update(task, completed=done, description=doing)
+
+
+def _floor(millimetres: float | None) -> str:
+    """Rounded down, so that no clearance reads above the truth."""
+    return (
+        "-" if millimetres is None or millimetres > 1e9 else f"{millimetres * 1000 // 10 / 100:.2f}"
+    )
+
+
+def show_trajectories(
+    trajectories: Sequence[Trajectory], notes: Sequence[str], most: int = 12
+) -> None:
+    """One column a trajectory, and one row for each of the `most` nearest structures."""
+    margins = {name: margin for t in trajectories for name, margin in t.margins.items()}
+
+    def least_spare(name: str) -> float:
+        return min(t.clearance.get(name, 1e9) for t in trajectories) - margins[name]
+
+    rows = [
+        ["length (mm)", "", *(f"{t.length:.1f}" for t in trajectories)],
+        ["curvature (1/mm)", "", *(f"{t.max_curvature:.4f}" for t in trajectories)],
+        ["slack (mm)", "", *(_floor(t.slack) for t in trajectories)],
+    ]
+    for name in sorted(margins, key=least_spare)[:most]:
+        gaps = (_floor(t.clearance.get(name)) for t in trajectories)
+        rows.append([f"clearance to {name}", f"{margins[name]:g}", *gaps])
+    show_table(["trajectory", "margin", *map(str, range(1, len(trajectories) + 1))], rows)
+    if len(margins) > most:
+        say(f"{len(margins) - most} more structures have more room.")
+    for name in dict.fromkeys(name for t in trajectories for name in t.crossed):
+        numbers = ", ".join(str(n) for n, t in enumerate(trajectories, 1) if name in t.crossed)
+        say(f"Crosses {name}, which the problem does not list (trajectory {numbers}).")
+    for name in dict.fromkeys(name for t in trajectories for name in t.contact_depth):
+        if depth := max(t.contact_depth.get(name, 0) for t in trajectories):
+            say(f"Enters {name} by up to {depth:.2f} mm in a contact zone.")
+    for note in notes:
+        say(f"Note: {note}")
+
+
+def show_plan(plan: Plan) -> None:
+    if plan.diagnosis:
+        say(f"{plan.status.replace('_', ' ').capitalize()}: {plan.diagnosis.message}")
+        for note in plan.problem.notes:
+            say(f"Note: {note}")
+        return
+    show_trajectories(plan.trajectories, plan.problem.notes)
+    if plan.cut_short:
+        say("The time limit ended the work early, so this seed may give another plan next time.")

@@ -1,0 +1,135 @@
+"""A new path from wherever the instrument now is, by bending what is left of the old one."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.geometry.curve import Curve
+from surgical_planning.geometry.vectors import Vec
+from surgical_planning.planning.certificate import certify
+from surgical_planning.planning.planners import Attempt, guided, polygon_for, repaired
+from surgical_planning.planning.ports import beside
+from surgical_planning.planning.problem import End, Pose, Problem
+from surgical_planning.planning.proofs import at_first_sight
+from surgical_planning.planning.result import Diagnosis, Plan, Timing, Trajectory
+from surgical_planning.planning.search import Budget, Search
+from surgical_planning.planning.task import Task
+from surgical_planning.planning.warm_up import warm_up
+from surgical_planning.schema import validated
+
+FRESH_ATTEMPTS = 2
+
+
+def _nearest(trajectory: Trajectory, position: Vec) -> int:
+    return int(np.square(trajectory.points - position).sum(axis=1).argmin())
+
+
+def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
+    """What remains of a problem once the instrument has followed `driven` as far as a pose.
+
+    The length and the turn so far are taken off their limits. The start's contact zone stays
+    where it was: the new one is the part of it that is centred on the pose.
+    """
+    instrument, contact = problem.instrument, problem.start.contact
+    reached = _nearest(driven, pose.position)
+    if instrument.max_length:
+        used = driven.length * reached / (len(driven.points) - 1)
+        instrument = instrument.replace(max_length=max(instrument.max_length - used, 1e-6))
+    if instrument.max_turn_deg:
+        tangents = driven.curve.at(
+            np.linspace(0, driven.length, len(driven.points))[: reached + 1]
+        )[1]
+        turned = math.degrees(np.linalg.norm(np.diff(tangents, axis=0), axis=1).sum())
+        instrument = instrument.replace(max_turn_deg=max(instrument.max_turn_deg - turned, 1e-6))
+    if contact:
+        moved = math.dist(pose.position, problem.start.poses[driven.start_pose].position)
+        contact = contact.replace(within=contact.within - moved) if moved < contact.within else None
+    return problem.replace(
+        start=End(poses=(pose,), contact=contact), instrument=instrument, ports=None
+    )
+
+
+def _bent_to(attempt: Attempt, trajectory: Trajectory) -> Floats:
+    """The rest of a trajectory, eased over to the new start."""
+    course = attempt.pair.course
+    rest = trajectory.points[
+        min(_nearest(trajectory, course.start.position), len(trajectory.points) - 3) :
+    ]
+    along = np.arange(len(rest))[:, None] * trajectory.length / (len(trajectory.points) - 1)
+    offset, tangent = course.start.position - rest[0], (rest[1] - rest[0]) / along[1]
+    slope = course.start.direction - tangent if course.start.cone < math.pi else 0 * tangent
+    bend = max(course.curvature, 1e-9)
+    span = min(
+        4 * math.sqrt(np.linalg.norm(offset) / bend) + 8 * np.linalg.norm(slope) / bend,
+        along[-1, 0],
+    )
+    t = np.minimum(along / max(span, 1e-9), 1)
+    return rest + (1 - t) ** 2 * ((1 + 2 * t) * offset + t * span * slope)
+
+
+def replan(
+    plan: Plan,
+    position: Sequence[float],
+    direction: Sequence[float],
+    *,
+    following: int = 0,
+    seed: int = 0,
+) -> Plan:
+    """The first certified path from a pose to the goal, reusing a plan's anatomy and paths.
+
+    `following` is the trajectory that has been driven so far. The answer comes in milliseconds,
+    with no diagnosis beyond the obvious; `plan(result.problem)` searches at length.
+    """
+    if not 0 <= following < len(plan.trajectories):
+        raise InputError(f"The plan has no trajectory {following} to follow.")
+    warm_up(optimiser=False)
+    began, driven = time.perf_counter(), plan.trajectories[following]
+    pose = validated(Pose, {"position": tuple(position), "direction": tuple(direction)})
+    problem = plan.problem
+    if problem.anatomy.grid and not problem.anatomy.grid.contains(pose.position):
+        outside = Diagnosis((), pose.position, "The instrument is outside the image.")
+        return Plan(problem, "blocked", (), Timing(0.0, None, time.perf_counter() - began), outside)
+    if problem.ports:
+        problem = beside(problem, [t.curve for t in plan.trajectories], following).problem
+    goal = problem.goal.replace(poses=(problem.goal.poses[driven.goal_pose],))
+    task = Task(problem_from(problem.replace(goal=goal), driven, pose))
+    others = [] if plan.problem.ports else [t for t in plan.trajectories if t is not driven]
+    nearby = [driven, *(t for t in others if _passes_near(t, pose.position, task.obstacles.scale))]
+
+    def earlier_paths_first(attempt: Attempt) -> Iterator[Curve]:
+        if attempt.number >= len(nearby):
+            return guided(
+                Attempt(
+                    task.problem,
+                    attempt.pair,
+                    attempt.number - len(nearby),
+                    -math.inf,
+                    attempt.seed,
+                )
+            )
+        route = _bent_to(attempt, nearby[attempt.number])
+        return repaired(attempt.pair, polygon_for(attempt.pair.course, route))
+
+    search, proof = (
+        Search(task, earlier_paths_first, seed, Budget(), first_only=True),
+        at_first_sight(task),
+    )
+    if not proof:
+        search.run(len(nearby) + (0 if problem.stay_inside else FRESH_ATTEMPTS), patience=0)
+    trajectories = tuple(t for found in search.found if (t := certify(task, found.curve)).valid)
+    first = search.first_found_at - began if trajectories else None
+    timing = Timing(task.prepare_s, first, time.perf_counter() - began)
+    if trajectories:
+        return Plan(task.problem, "found", trajectories, timing, seed=seed)
+    diagnosis = proof or Diagnosis((), pose.position, "No safe path was found from this pose.")
+    return Plan(task.problem, "blocked" if proof else "not_found", (), timing, diagnosis, seed=seed)
+
+
+def _passes_near(trajectory: Trajectory, position: Vec, reach: float) -> bool:
+    return math.dist(trajectory.points[_nearest(trajectory, position)], position) < reach
