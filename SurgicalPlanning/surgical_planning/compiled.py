@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
@@ -53,6 +54,9 @@ def helper(function: Function) -> Function:
     """Compile a function for kernels alone. It cannot allocate, and so counts no references."""
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
+
+# Numba compiles a helper once more for each integer constant that it is given, unless it is cast.
+whole = cast(Callable[[Any], int], np.int64)
 
 STACK_SIZE = 512
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -76,4 +77,6 @@ def compare(
             writer = csv.writer(table)
             writer.writerow(columns)
             for run in runs:
-                writer.writerow([as_text(run.problem), *dataclasses.astuple(run)[1:-1]])
+                # A file may be named like a formula; the apostrophe keeps it text.
+                name = re.sub(r"^(?=[=+\-@\s])", "'", run.problem)
+                writer.writerow([name, *dataclasses.astuple(run)[1:-1]])

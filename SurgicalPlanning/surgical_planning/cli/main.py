@@ -1,4 +1,4 @@
-"""The entry point. Exit codes: 0 for success, 1 for no plan or an invalid curve, 2 for bad input."""
+"""The entry point. It exits 0 on success, 1 for no plan or no valid curve, 2 for bad input."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surgical_planning.arrays import Array, Floats
-from surgical_planning.compiled import helper, kernel, scratch
+from surgical_planning.compiled import helper, kernel, scratch, whole
 from surgical_planning.geometry.vectors import Vec, distance, norm, put, row, scale, sub
 from surgical_planning.planning.course import Course, turn_shortfall
 from surgical_planning.planning.field import Field, image_depth, slack_at
@@ -108,9 +108,7 @@ def _split(field: Field, course: Course, ends: Ends, cubes: _Cubes, n: int, coun
             y + half * ((child & 2) - 1),
             z + half * ((child & 4) / 2 - 1),
         )
-        _put_cube(
-            field, course, ends, cubes, count + child, p, half, np.int64(cubes.links[n, ENDS])
-        )
+        _put_cube(field, course, ends, cubes, count + child, p, half, whole(cubes.links[n, ENDS]))
     return count + 8
 
 
@@ -128,14 +126,14 @@ def flood(
     capacity = work // 2
     cubes = _Cubes(np.empty((capacity, 5)), np.empty((capacity, 4), np.int32))
     heap, around, narrowest = np.empty((capacity, 2)), np.empty(capacity, np.int64), centre
-    _put_cube(field, course, ends, cubes, np.int64(0), centre, half, np.int64(3))
+    _put_cube(field, course, ends, cubes, whole(0), centre, half, whole(3))
     links, count, visit = (
         cubes.links,
-        _split(field, course, ends, cubes, np.int64(0), np.int64(1)),
+        _split(field, course, ends, cubes, whole(0), whole(1)),
         0,
     )
     while work > 0:
-        visit, size, reached, work = visit + 1, np.int64(0), -1, work - count // 100
+        visit, size, reached, work = visit + 1, whole(0), -1, work - count // 100
         for n in range(1, count):
             if links[n, ENDS] & 1 and not links[n, CHILDREN] and not _is_closed(cubes, n):
                 links[n, VISIT], links[n, CAME_FROM] = visit, -1
@@ -154,7 +152,7 @@ def flood(
         while n >= 0:
             if cubes.shape[n, SLACK] < least:
                 least, narrowest = cubes.shape[n, SLACK], row(cubes.shape, n)
-            n = np.int64(links[n, CAME_FROM])
+            n = whole(links[n, CAME_FROM])
         while reached >= 0:
             if cubes.shape[reached, SLACK] < 0:
                 for other in around[: _neighbours(cubes, reached, around)]:
@@ -165,7 +163,7 @@ def flood(
                         count = _split(field, course, ends, cubes, other, count)
             if least >= 0 or cubes.shape[reached, SLACK] < 0:
                 count = _split(field, course, ends, cubes, reached, count)
-            reached = np.int64(links[reached, CAME_FROM])
+            reached = whole(links[reached, CAME_FROM])
         if count == before:
             return JOINED if least >= 0 else UNDECIDED, narrowest
     return UNDECIDED, narrowest

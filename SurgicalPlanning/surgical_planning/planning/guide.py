@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from surgical_planning.arrays import Array, Floats
-from surgical_planning.compiled import helper, kernel
+from surgical_planning.compiled import helper, kernel, whole
 from surgical_planning.geometry.vectors import (
     Vec,
     add,
@@ -87,9 +87,9 @@ def guide(field: Field, course: Course, shift: Vec, least_room: float, capacity:
     origin, patience = add(start, scale(shift, finest)), 10 * GREED * distance(start, goal)
     nodes, table = np.empty((capacity, 11)), np.zeros(2 * capacity, np.int32)
     heap, count, found = np.empty((4 * capacity, 2)), 1, -1
-    _put_node(field, course, nodes, np.int64(0), start, widest)
+    _put_node(field, course, nodes, whole(0), start, widest)
     nodes[0, COST] = 0.0
-    size = sift_in(heap, np.int64(0), 0.0, np.int64(0))
+    size = sift_in(heap, whole(0), 0.0, whole(0))
     while size and count < capacity - 27 and size < len(heap) - 27:
         key, size = heap[0, 0], size - 1
         node = take_least(heap, size)
@@ -117,7 +117,7 @@ def guide(field: Field, course: Course, shift: Vec, least_room: float, capacity:
             if not table[slot]:
                 _put_node(field, course, nodes, count, q, widest)
                 table[slot] = count = count + 1
-            other, step = np.int64(table[slot] - 1), distance(p, q)
+            other, step = whole(table[slot] - 1), distance(p, q)
             if nodes[other, STATE] == CLOSED or nodes[other, ROOM] < least_room * course.scale:
                 continue
             cost = nodes[node, COST] + step * (nodes[node, PRICE] + nodes[other, PRICE]) / 2

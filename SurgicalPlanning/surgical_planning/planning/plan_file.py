@@ -39,7 +39,7 @@ def trajectory_from(fields: dict[str, Any]) -> Trajectory:
         name: Narrowest(at["along"], as_vec(at["position"]), as_vec(at["nearest"]))
         for name, at in fields["narrowest"].items()
     }
-    converted = {
+    converted: dict[str, Any] = {
         "curve": Curve.from_json(fields["curve"]),
         "points": np.array(fields["points"], dtype=float),
         "slack": math.inf if fields["slack"] is None else fields["slack"],
@@ -83,7 +83,7 @@ def write_plan(plan: Plan, path: str | Path) -> None:
 
 
 def read_plan(path: str | Path, problem: Problem) -> Plan:
-    """A plan as it was written. Its figures are not checked against `problem`: `check` does that."""
+    """A plan as it was written. To hold it against `problem` again, use `check_file`."""
     fields = read_versioned(Path(path), "plan", VERSION)
     try:
         return plan_from(fields, problem)

@@ -92,7 +92,8 @@ def _by_slack(canals: list[Trajectory]) -> list[Trajectory]:
 
 def canals(search: Search, count: int) -> list[Trajectory]:
     """The set whose narrowest canal is widest, from several first canals; empty if none fits."""
-    problem, best = search.task.problem, []
+    problem = search.task.problem
+    best: list[Trajectory] = []
     widest_first = sorted(search.found, key=lambda candidate: -candidate.slack)
     for number, first in enumerate(distinct(widest_first, problem.instrument.radius, FIRST_CANALS)):
         if search.budget.spent() or (best and number >= FIRST_CANALS // 2):

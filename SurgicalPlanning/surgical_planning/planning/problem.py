@@ -175,7 +175,8 @@ class Problem(Strict):
             if depths.min() < -1e-9:
                 index = depths.argmin()
                 raise ValueError(
-                    f"{label}.poses.{index}: {positions[index].tolist()} is {-depths[index]:.3g} mm "
-                    "outside the image. Positions are RAS: if yours are LPS, negate x and y."
+                    f"{label}.poses.{index}: {positions[index].tolist()} is "
+                    f"{-depths[index]:.3g} mm outside the image. "
+                    "Positions are RAS: if yours are LPS, negate x and y."
                 )
         return self

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surgical_planning.arrays import Floats
-from surgical_planning.compiled import helper
+from surgical_planning.compiled import helper, whole
 from surgical_planning.geometry.banded import BAND, add_row, add_square, solve
 from surgical_planning.geometry.bspline import (
     BEND,
@@ -213,7 +213,7 @@ def push(
     curvature_caps(polygon, course, work.caps)
     edge, barrier = longest_edge(polygon, course), 0.3 * size * size
     _set_objective(work.fixed, polygon, course, tension)
-    count = _set_limits(work, np.int64(len(planes)), polygon, course, edge)
+    count = _set_limits(work, whole(len(planes)), polygon, course, edge)
     for n in range(count):
         floor = size if n < len(planes) else 0.2 * (work.caps[0] * edge or 0.1) * edge
         springs[n, GAP] = max(-springs[n, VALUE], floor)
@@ -222,7 +222,7 @@ def push(
         for i in range(len(work.system)):
             for j in range(BAND + 1):
                 work.system[i, j] = work.fixed[i, j]
-        _set_limits(work, np.int64(len(planes)), polygon, course, edge)
+        _set_limits(work, whole(len(planes)), polygon, course, edge)
         violation = 0.0
         for n in range(len(planes), count):
             violation = max(violation, springs[n, VALUE] - springs[n, LOAD] / STIFF)

@@ -14,7 +14,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from surgical_planning.arrays import Floats
+from surgical_planning.arrays import Array, Floats
 from surgical_planning.geometry.bspline import BEND, EDGE, POSITION, VELOCITY, Stencil
 from surgical_planning.planning.course import Course, Gate
 from surgical_planning.planning.limits import HEADROOM, knot_limits
@@ -39,7 +39,7 @@ class Region(NamedTuple):
     comfortable: float
 
 
-def _banded(first: Floats, entries: Floats, size: int) -> Any:
+def _banded(first: Array, entries: Floats, size: int) -> Any:
     """A matrix whose rows hold `entries` from the columns `first` on."""
     rows, width = entries.shape
     columns = (first.astype(int)[:, None] + np.arange(width)).ravel()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surgical_planning.arrays import Array, Floats
-from surgical_planning.compiled import helper, kernel
+from surgical_planning.compiled import helper, kernel, whole
 from surgical_planning.geometry.corners import greatest_turn, join, put_corners
 from surgical_planning.geometry.curve import Pieces, on_piece, piece_count
 from surgical_planning.geometry.vectors import (
@@ -112,7 +112,7 @@ def _plant(tree: Floats, gate: Gate, easiest: Vec, sign: float, spread: float, r
         p = advance(gate.position, in_unit_ball(rng), 0.999 * gate.reach * (n > 0))
         d = advance(easiest, in_unit_ball(rng), min(spread, 2 * gate.cone) * n / ROOTS)
         d = scale(into_cone(d, gate.direction, 0.999 * gate.cone), sign)
-        _put_node(tree, n, p, d, 0.0, np.int64(-1), 0.0, 0.0)
+        _put_node(tree, n, p, d, 0.0, whole(-1), 0.0, 0.0)
     return 1 if exact else ROOTS
 
 
@@ -184,7 +184,7 @@ def _connect(
         return 0
     if not last and angle(line, course.goal.direction) > course.goal.cone:
         return 0
-    count = _put_corner(trial.corners, _put_corner(trial.corners, np.int64(0), p, 0.0), a, first)
+    count = _put_corner(trial.corners, _put_corner(trial.corners, whole(0), p, 0.0), a, first)
     count = _put_corner(trial.corners, count, b, last) if last else count
     count = _put_corner(trial.corners, count, q, 0.0)
     return count if _is_free(field, course, style, trial, count) else 0
@@ -222,7 +222,7 @@ def grow(field: Field, course: Course, style: Style, rng: Array, iterations: int
                 or length + distance(q, row(other, 0)) > 1.02 * course.max_length
             ):
                 continue
-            count = _put_corner(trial.corners, np.int64(0), p, 0.0)
+            count = _put_corner(trial.corners, whole(0), p, 0.0)
             count = _put_corner(
                 trial.corners, _put_corner(trial.corners, count, apex, reach), q, 0.0
             )
@@ -245,7 +245,7 @@ def grow(field: Field, course: Course, style: Style, rng: Array, iterations: int
             count = _connect(field, course, style, trial, tree[node], other[partner], arrival)
             if count:
                 path = np.empty((counts[0] + counts[1] + 4, 4))
-                total = _put_branch(path, np.int64(0), tree, node)
+                total = _put_branch(path, whole(0), tree, node)
                 _reverse(path, total)
                 for n in range(1, count - 1):
                     total = _put_corner(path, total, row(trial.corners, n), trial.corners[n, 3])

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from surgical_planning.arrays import Floats
-from surgical_planning.compiled import helper, kernel
+from surgical_planning.compiled import helper, kernel, whole
 from surgical_planning.geometry.bspline import on_spline, stencils_at
 from surgical_planning.geometry.vectors import (
     Vec,
@@ -134,7 +134,7 @@ def linearise(
     field: Field, polygon: Floats, witnesses: Floats, cutoff: float, window: float, planes: Floats
 ) -> int:
     """Write a plane for each witness below `cutoff` and each image side within `window`."""
-    pitch, count = _pitch(polygon, witnesses), np.int64(0)
+    pitch, count = _pitch(polygon, witnesses), whole(0)
     for sample in range(len(witnesses) // SLOTS):
         for slot in range(sample * SLOTS, (sample + 1) * SLOTS):
             if witnesses[slot, RULE] >= 0:
