@@ -34,6 +34,7 @@ _EXPORTS = {
     "planning.result": ["Diagnosis", "Plan", "Trajectory"],
     "planning.solving": ["plan"],
     "planning.warm_up": ["warm_up"],
+    "report.saving": ["save"],
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -9,8 +9,9 @@ import numpy as np
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.geometry.vectors import as_vec
 from surgical_planning.planning.obstacles import GOAL, START, TIP, Obstacles
+from surgical_planning.planning.ports import beside
 from surgical_planning.planning.problem import Problem
-from surgical_planning.planning.result import Trajectory
+from surgical_planning.planning.result import Plan, Trajectory
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,15 @@ class Profile:
     points: Floats
     clearance: dict[str, Floats]
     contact: dict[str, Array]
+
+
+def clearance_profiles(plan: Plan) -> list[Profile]:
+    """One for each trajectory. A canal has the other canals among its obstacles."""
+    problem, curves = plan.problem, [trajectory.curve for trajectory in plan.trajectories]
+    return [
+        clearance_profile(beside(problem, curves, own).problem if problem.ports else problem, each)
+        for own, each in enumerate(plan.trajectories)
+    ]
 
 
 def clearance_profile(problem: Problem, trajectory: Trajectory) -> Profile:

@@ -13,8 +13,8 @@ from surgical_planning.planning.plan_file import write_plan
 from surgical_planning.planning.result import Plan
 from surgical_planning.report.cautions import cautions
 from surgical_planning.report.csv_files import write_commands, write_points
-from surgical_planning.report.folder import PLAN, clear, refuse_to_harm
-from surgical_planning.report.profile import clearance_profile
+from surgical_planning.report.folder import PLAN, REPORT, clear, refuse_to_harm
+from surgical_planning.report.profile import clearance_profiles
 from surgical_planning.report.slicer_files import write_curve, write_tube
 
 
@@ -42,8 +42,7 @@ def save(
 
 
 def _writers(plan: Plan, report: bool) -> dict[str, Callable[[Path], None]]:
-    problem = plan.problem
-    profiles = [clearance_profile(problem, trajectory) for trajectory in plan.trajectories]
+    problem, profiles = plan.problem, clearance_profiles(plan)
     writers: dict[str, Callable[[Path], None]] = {}
     for number, (trajectory, profile) in enumerate(
         zip(plan.trajectories, profiles, strict=True), 1
@@ -54,6 +53,10 @@ def _writers(plan: Plan, report: bool) -> dict[str, Callable[[Path], None]]:
         writers[f"{stem}.csv"] = partial(write_points, profile, said)
         if trajectory.curve.pieces.arcs:
             writers[f"{stem}_commands.csv"] = partial(write_commands, trajectory.curve, said)
+    if report:
+        from surgical_planning.report.page import write_report  # Jinja is slow to load
+
+        writers[REPORT] = partial(write_report, plan, profiles)
     return writers | {PLAN: partial(write_plan, plan)}
 
 

@@ -1,0 +1,58 @@
+"""The report: one HTML page that needs no other file and no network."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from surgical_planning import __version__
+from surgical_planning.files import write_text
+from surgical_planning.planning.result import Plan
+from surgical_planning.report import plot, wording
+from surgical_planning.report.cautions import DISCLAIMER
+from surgical_planning.report.profile import Profile
+from surgical_planning.report.scene import colours, scene
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_SCRIPTS = ("camera.js", "renderer.js", "overlay.js", "viewer.js")
+
+
+def write_report(plan: Plan, profiles: Sequence[Profile], path: Path) -> None:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        optimized=False,  # each template is rendered once, and optimising it takes longer
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "label": partial(wording.label, plan.problem),
+        "at_least": wording.at_least,
+        "at_most": wording.at_most,
+        "position": wording.position,
+        "tightest_first": wording.tightest_first,
+    }
+    depths = [pair for each in plan.trajectories for pair in each.contact_depth.items()]
+    page = environment.get_template("report.html").render(
+        plan=plan,
+        problem=plan.problem,
+        crossed=list(dict.fromkeys(name for each in plan.trajectories for name in each.crossed)),
+        touched=list(dict.fromkeys(name for name, depth in depths if depth > 0)),
+        profiles=profiles,
+        plot=plot,
+        colours=colours(plan.problem),
+        scene=scene(plan),
+        disclaimer=DISCLAIMER,
+        version=__version__,
+        style=_asset("report.css"),
+        script="\n".join(map(_asset, _SCRIPTS)),
+    )
+    write_text(path, page)
+
+
+def _asset(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")

@@ -1,0 +1,135 @@
+const all = (selector) => [...document.querySelectorAll(selector)];
+const scene = JSON.parse(document.getElementById("scene").textContent);
+const [view, solidsCanvas, overlayCanvas] = ["view", "solids", "overlay"].map((id) => document.getElementById(id));
+const structures = scene.structures.map((structure) => ({ ...structure, visible: structure.role !== "other" }));
+const tubes = scene.paths.map((path) => ({ mesh: path.mesh, colour: COLOURS.path, opacity: 1 }));
+const camera = new Camera();
+const overlay = new Overlay(overlayCanvas, camera);
+let renderer = null;
+let chosen = 0;
+let frameRequested = false;
+
+function pathMarks() {
+  const marks = [];
+  scene.paths.forEach((path, index) => {
+    const start = { position: path.line[0], colour: COLOURS.start };
+    if (scene.together) marks.push({ ...start, label: `Start ${index + 1}` });
+    if (index !== chosen) return scene.together || overlay.line(path.line, COLOURS.other, 1, [4, 4]);
+    if (!scene.together) marks.push({ ...start, label: "Start" });
+    overlay.line(path.line, COLOURS.path, 1.5);
+    overlay.keepFree(path.line);
+    for (const { position, nearest, label } of path.narrowest) {
+      overlay.line([position, nearest], COLOURS.narrow, 2);
+      marks.push({ position, label, colour: COLOURS.narrow, radius: 4 });
+    }
+    marks.push({ position: path.line.at(-1), colour: COLOURS.goal, label: "Goal" });
+  });
+  return marks;
+}
+
+function poseMarks(poses, label, colour, sense) {
+  return poses.map(({ position, direction }, index) => {
+    if (direction) overlay.line([position, advance(position, direction, (sense * 36) / camera.pixelsPerMm)], colour, 2);
+    return { position, colour, label: index === 0 && label, radius: poses.length > 5 ? 3 : 5 };
+  });
+}
+
+function draw() {
+  frameRequested = false;
+  if (!renderer) return;
+  renderer.draw(camera);
+  overlay.clear();
+  const { diagnosis } = scene;
+  overlay.marks([
+    ...(diagnosis ? [{ ...diagnosis, colour: COLOURS.blocked, radius: 10 }] : []),
+    ...pathMarks(),
+    ...poseMarks(scene.starts, "Start", COLOURS.start, 1),
+    ...poseMarks(scene.goals, "Goal", COLOURS.goal, -1),
+  ]);
+  overlay.axes();
+  overlay.scale();
+}
+
+function redraw() {
+  if (!frameRequested) requestAnimationFrame(draw);
+  frameRequested = true;
+}
+
+function choose(index) {
+  chosen = index;
+  tubes.forEach((tube, n) => (tube.visible = scene.together || n === index));
+  for (const element of all("[data-path]")) {
+    const isChosen = Number(element.dataset.path) === index;
+    element.classList.toggle("chosen", isChosen);
+    element.classList.toggle("passed-over", !isChosen && !scene.together);
+  }
+  redraw();
+}
+
+function resize() {
+  const { clientWidth: width, clientHeight: height } = overlayCanvas;
+  if (!width || (width === camera.width && height === camera.height)) return;
+  if (camera.width) camera.zoom(Math.min(width, height) / Math.min(camera.width, camera.height));
+  Object.assign(camera, { width, height });
+  const density = Math.max(devicePixelRatio, 1.5);
+  for (const canvas of [solidsCanvas, overlayCanvas]) {
+    Object.assign(canvas, { width: width * density, height: height * density });
+  }
+}
+
+function lookFrom(eye) {
+  camera.lookFrom(eye);
+  camera.frame(scene.focus);
+  redraw();
+}
+
+function startRenderer() {
+  renderer = Renderer.on(solidsCanvas, [...structures, ...tubes], scene.box);
+  view.classList.toggle("working", renderer !== null);
+  if (!renderer) return;
+  resize();
+  lookFrom(scene.eye);
+  draw();
+}
+
+function listen() {
+  const on = (selector, event, act) => all(selector).forEach((element) => {
+    element.addEventListener(event, (details) => {
+      act(element, details);
+      redraw();
+    }, { passive: false });
+  });
+  on("button[data-path], tr[data-path]", "click", (element) => choose(Number(element.dataset.path)));
+  on("[data-side]", "click", (button) => lookFrom(SIDES[button.dataset.side]));
+  on("[data-zoom]", "click", (button) => camera.zoom(Number(button.dataset.zoom)));
+  on("#reset", "click", () => lookFrom(scene.eye));
+  on(".legend input", "change", (box) => {
+    structures.find(({ name, role }) => name === box.value && role === box.dataset.role).visible = box.checked;
+  });
+  on("#overlay", "wheel", (_, event) => {
+    event.preventDefault();
+    camera.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.0015)));
+  });
+  on("#overlay", "contextmenu", (_, event) => event.preventDefault());
+  overlayCanvas.addEventListener("pointerdown", (event) => overlayCanvas.setPointerCapture(event.pointerId));
+  overlayCanvas.addEventListener("pointermove", ({ buttons, shiftKey, movementX, movementY }) => {
+    if (!buttons) return;
+    camera[shiftKey || buttons > 1 ? "move" : "turn"](movementX, movementY);
+    redraw();
+  });
+  // Marks without the solids beneath them would look like a free path.
+  on("#solids", "webglcontextlost", (_, event) => {
+    event.preventDefault();
+    renderer = null;
+    view.classList.remove("working");
+  });
+  on("#solids", "webglcontextrestored", startRenderer);
+  addEventListener("resize", () => {
+    resize();
+    redraw();
+  });
+}
+
+choose(0);
+listen();
+startRenderer();
