@@ -17,7 +17,7 @@ from surgical_planning.geometry.bspline import (
     pin_end,
     weighted,
 )
-from surgical_planning.geometry.vectors import cross, into_ball, into_cone, lerp, norm, scale
+from surgical_planning.geometry.vectors import cross, dot, into_ball, into_cone, lerp, norm, scale
 from surgical_planning.planning.course import Course
 
 HEADROOM = 0.998  # the share of each limit that the optimisers use
@@ -34,6 +34,14 @@ def knot_turns(polygon: Floats, turns: Floats) -> float:
 
 
 @helper
+def _slowing(polygon: Floats, span: int) -> float:
+    """The share of the limit that a span's knots may use, so that its middle keeps it too."""
+    first, last = weighted(polygon, span, VELOCITY), weighted(polygon, span + 1, VELOCITY)
+    midway = on_spline(polygon, span + 0.5)[1]
+    return min(max(2 * dot(midway, midway) / (dot(first, first) + dot(last, last)), 0.97), 1.0)
+
+
+@helper
 def curvature_caps(polygon: Floats, course: Course, caps: Floats) -> None:
     """Write each knot's curvature limit. A limit on the total turn goes where the turns now are."""
     spans, total = len(polygon) - 3, knot_turns(polygon, caps)
@@ -43,7 +51,8 @@ def curvature_caps(polygon: Floats, course: Course, caps: Floats) -> None:
         if course.max_turn < math.inf:
             turn = 0.85 * course.max_turn * caps[knot] / max(total, 1e-12) + even
             allowed = turn / norm(weighted(polygon, knot, VELOCITY))
-        caps[knot] = HEADROOM * min(course.curvature, allowed)
+        slowing = min(_slowing(polygon, max(knot - 1, 0)), _slowing(polygon, min(knot, spans - 1)))
+        caps[knot] = HEADROOM * min(course.curvature * slowing, allowed)
 
 
 @helper

@@ -25,7 +25,8 @@ from surgical_planning.planning.witnesses import tightest_planes
 # The mean slack along the path counts for this much beside the least, so that one narrow place
 # does not let the rest of the path be pulled against the walls.
 COMFORT = 0.02
-UNEVENNESS = 0.02  # of an edge: by how much the next edge may differ
+# By this share an edge may differ from the next. More lets curvature peak between the knots.
+UNEVENNESS = 0.002
 WIDEST_CONE = math.radians(80)
 _ACCURACY = {"tol_gap_abs": 1e-4, "tol_gap_rel": 1e-4, "tol_feas": 1e-6}
 
@@ -96,14 +97,14 @@ def _held_curvature(polygon: Floats, course: Course, move: Any) -> list[Any]:
     speed, caps = np.linalg.norm(velocity, axis=1), knot_limits(polygon, course)[0]
     # |bend| ≤ limit × |velocity|² bounds the curvature. The right side is convex, so its tangent
     # plane can only understate it.
-    now = np.maximum(caps * speed**2, np.linalg.norm((bend @ flat).reshape(3, -1), axis=0))
+    present = np.linalg.norm((bend @ flat).reshape(3, -1), axis=0)
+    now = np.maximum(caps * speed**2, HEADROOM * present)
     limit = _along(VELOCITY, 2 * caps[:, None] * velocity, len(flat)) @ move + now
     uneven = _along(BEND, velocity / speed[:, None], len(flat))
-    allowed = np.maximum(UNEVENNESS * speed, np.abs(uneven @ flat))
     both_ways = sparse.vstack([uneven, -uneven], format="csr")
     return [
         _in_balls(bend @ move + bend @ flat, limit),
-        both_ways @ move <= np.tile(allowed, 2) - both_ways @ flat,
+        both_ways @ move <= np.maximum(np.tile(UNEVENNESS * speed, 2) - both_ways @ flat, 0),
     ]
 
 

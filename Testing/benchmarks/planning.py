@@ -1,0 +1,113 @@
+"""Every shared problem with default settings, judged by the checker, beside OMPL's RRT-Connect.
+
+OMPL runs if OMPL_PREFIX is set. The exit code is 1 if any run gave a wrong answer.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import fmean, geometric_mean, median
+
+from common import SHARED, checker, family, options, problems, row
+
+import surgical_planning as sp
+from surgical_planning.planning.plan_file import trajectory_fields
+
+MISS_S = 2.0
+
+
+def own_run(path, judge, seed):
+    plan = sp.plan(sp.read_problem(path), seed=seed)  # read again, so that nothing is prepared
+    verdicts = [checker.audit(judge, trajectory_fields(t)) for t in plan.trajectories]
+    return {
+        "status": plan.status,
+        "prepare": plan.timing.prepare_s,
+        "first": plan.timing.first_solution_s or MISS_S,
+        "total": plan.timing.total_s,
+        "slack": verdicts[0].slack if verdicts else -math.inf,
+        "checked": len(verdicts),
+        "rejected": sum(bool(verdict.faults) for verdict in verdicts),
+        "cut_short": plan.cut_short,
+    }
+
+
+def peer_run(path, judge, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "plan.json")
+        command = [sys.executable, SHARED / "tools" / "ompl_baseline.py", path, out]
+        subprocess.run([*command, "--seed", str(seed), "--time-limit", str(MISS_S)], check=False)
+        plan = json.loads(out.read_text())
+    valid = any(not checker.judge(judge, t).faults for t in plan["trajectories"])
+    first = plan["timing"]["first_solution_s"] if valid else MISS_S
+    return {"valid": valid, "prepare": plan["timing"]["prepare_s"], "first": first}
+
+
+def ms(runs, key):
+    return f"{1000 * median(run[key] for run in runs):.1f}" if runs else "-"
+
+
+def against_the_peer(results):
+    compared = {name: (own, peer) for name, (own, peer, _) in results.items() if peer}
+    if not compared:
+        return
+    sums = [
+        sum(fmean(run["first"] for run in sides[n]) for sides in compared.values()) for n in (0, 1)
+    ]
+    valid = fmean(run["valid"] for _, peer in compared.values() for run in peer)
+    print(f"OMPL: a valid path in {valid:.0%} of runs on {len(compared)} problems")
+    print(f"first solutions, summed: {sums[0]:.3f} s against {sums[1]:.2f} s, {sums[1] / sums[0]:.0f}x")
+
+    def whole(runs):
+        return median(run["prepare"] + run["first"] for run in runs)
+
+    ratios = {name: whole(peer) / whole(own) for name, (own, peer) in compared.items()}
+    print(f"with preparation, geometric mean: {geometric_mean(ratios.values()):.1f}x")
+    for group in sorted(set(map(family, ratios))):
+        among = [ratio for name, ratio in ratios.items() if family(name) == group]
+        print(f"  {group}: {geometric_mean(among):.1f}x, least {min(among):.1f}x")
+
+
+def main():
+    arguments = options(__doc__, seeds=10)
+    sp.warm_up()
+    results, wrong = {}, 0
+    row("problem", "right", "least slack", "best known", "prepare ms", "first ms", "total ms", "OMPL valid", "prepare ms", "first ms")  # fmt: skip
+    for name, path, best in problems(arguments.only):
+        judge, seeds = checker.Problem(path), range(arguments.seeds)
+        curved = judge.spec["instrument"]["max_curvature"] > 0
+        with_peer = best is not None and curved and "OMPL_PREFIX" in os.environ
+        own, peer = [], []
+        for seed in seeds:
+            own.append(own_run(path, judge, seed))
+            peer += [peer_run(path, judge, seed)] if with_peer else []
+        checker.load_labels.cache_clear()
+        expected = "blocked" if best is None else "found"
+        right = sum(run["status"] == expected and not run["rejected"] for run in own)
+        wrong += len(own) - right
+        results[name] = own, peer, best
+        slacks = ("-", "-") if best is None else (f"{min(r['slack'] for r in own):.3f}", f"{best:.3f}")
+        times = ms(own, "prepare"), "-" if best is None else ms(own, "first"), ms(own, "total")
+        theirs = sum(run["valid"] for run in peer) if peer else "-"
+        row(name, f"{right}/{len(own)}", *slacks, *times, theirs, ms(peer, "prepare"), ms(peer, "first"))
+
+    runs = [run for own, _, _ in results.values() for run in own]
+    solvable = [(own, best) for own, _, best in results.values() if best is not None]
+    narrow = sum(r["slack"] < best - max(0.05, 0.05 * best) for own, best in solvable for r in own)
+    firsts = [1000 * median(run["first"] for run in own) for own, _ in solvable] or [math.nan]
+    blocked = [run["total"] - run["prepare"] for run in runs if run["status"] == "blocked"]
+    print(f"\n{len(runs) - wrong} of {len(runs)} runs right; {sum(r['cut_short'] for r in runs)} cut short")
+    print(f"checker rejected {sum(r['rejected'] for r in runs)} of {sum(r['checked'] for r in runs)} trajectories")
+    print(f"{narrow} runs more than 5% and 0.05 mm below the best known slack")
+    print(f"first solution: median problem {median(firsts):.2f} ms, slowest {max(firsts):.1f} ms")
+    print(f"whole plan: median {median(r['total'] for r in runs):.2f} s, slowest {max(r['total'] for r in runs):.2f} s")
+    print(f"blocked within {max(blocked, default=math.nan):.2f} s of preparation")
+    against_the_peer(results)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
