@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 
@@ -28,8 +29,11 @@ app.command()(compare)
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    gc.set_threshold(200_000)  # collecting among the imports' objects costs a fifth of a second
     try:
         app()
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()

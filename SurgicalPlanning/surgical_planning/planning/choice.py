@@ -14,15 +14,15 @@ from surgical_planning.planning.planners import repaired
 from surgical_planning.planning.repair import repair
 from surgical_planning.planning.result import Trajectory
 from surgical_planning.planning.search import Budget, Candidate, examined
-from surgical_planning.planning.task import Task
+from surgical_planning.planning.task import FAR, Task
 from surgical_planning.planning.witnesses import no_witnesses
 
 Cost = Callable[[Trajectory], float]
 
 SAME_LENGTH, SAME_CLEARANCE, SAME_ANGLE = 0.1, 0.05, 0.5
+SAME_SHARE = 0.2  # the more room there is, the more two clearances must differ to count
 TENSION = 0.02
 LEAST_SLACK = 0.05  # what even the shortest path keeps beyond the margins, where it can
-AMPLE = 5.0  # clearance this far beyond a margin is no reason to prefer a path
 
 
 def distinct(candidates: Sequence[Candidate], radius: float, count: int) -> list[Candidate]:
@@ -61,14 +61,14 @@ def _best_aimed(task: Task, candidate: Candidate) -> Iterator[Candidate]:
 
 def _objectives(trajectory: Trajectory, costs: Sequence[Cost]) -> list[float]:
     """What to minimise, each in steps that are just worth telling apart."""
-    spare = [
-        min(trajectory.clearance.get(name, math.inf) - margin, trajectory.slack + AMPLE, 1e3)
-        for name, margin in trajectory.margins.items()
+    gaps = np.array([trajectory.clearance.get(name, FAR) for name in trajectory.margins])
+    spare = np.clip(gaps - list(trajectory.margins.values()), 0, FAR)
+    return [
+        trajectory.length / SAME_LENGTH,
+        trajectory.goal_angle_deg / SAME_ANGLE,
+        *(-np.log(SAME_CLEARANCE + SAME_SHARE * spare) / SAME_SHARE),
+        *(1e6 * cost(trajectory) for cost in costs),
     ]
-    own = [trajectory.length / SAME_LENGTH, trajectory.goal_angle_deg / SAME_ANGLE]
-    return (
-        own + [-gap / SAME_CLEARANCE for gap in spare] + [1e6 * cost(trajectory) for cost in costs]
-    )
 
 
 def alternatives(

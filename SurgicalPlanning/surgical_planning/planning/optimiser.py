@@ -67,13 +67,14 @@ def optimise(task: Task, given: Candidate, budget: Budget) -> Optimised:
     witnesses, present = no_witnesses(polygon, course.scale), cost(task, current)
     comfortable, trust, solved = COMFORTABLE * course.scale, 0.4 * course.scale, 0
     smallest_gain, idle = SMALLEST_GAIN * max(weights.clearance, 10 * weights.length), 0
+    least_slack = min(current.slack - 0.005, KEPT_SLACK)
     for step in range(MAX_STEPS):
         if trust < SMALLEST_TRUST or idle > 2 or budget.spent():
             break
         budget.tell(0.6 + 0.3 * step / MAX_STEPS, "Optimising")
         level = max(current.slack, comfortable)
         planes = planes_around(pair.field, polygon, witnesses, level, trust, step)
-        region = Region(trust, min(current.slack - 0.005, KEPT_SLACK), level + trust, comfortable)
+        region = Region(trust, least_slack, level + trust, comfortable)
         answer = best_move(polygon, course, planes, weights, region)
         if answer is None:
             trust /= 2
