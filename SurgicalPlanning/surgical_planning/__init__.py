@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that importing the package costs nothing.
 _EXPORTS = {
+    "anatomy.meshes.ends": ["open_ends"],
     "anatomy.model": ["Anatomy"],
     "anatomy.point_files": ["read_points"],
     "anatomy.reading": ["read_anatomy"],
@@ -22,12 +23,13 @@ _EXPORTS = {
     "geometry.se3": ["commands"],
     "phantom": ["temporal_bone"],
     "planning.checking": ["check", "check_file"],
+    "planning.lumina": ["lumen_of"],
     "planning.obstacles": ["clearance"],
     "planning.plan_file": ["read_plan", "write_plan"],
     "planning.planners": ["Attempt", "register_planner"],
     "planning.problem": [
-        "Contact", "End", "Instrument", "KeepOut", "Lumen", "Ports", "Pose", "Problem", "Shaft",
-        "Weights",
+        "Contact", "End", "Instrument", "KeepOut", "Lumen", "Opening", "Pool", "Ports", "Pose",
+        "Problem", "Shaft", "Weights",
     ],
     "planning.problem_file": ["read_problem", "write_problem"],
     "planning.replanning": ["replan"],

@@ -85,11 +85,12 @@ class Voxels:
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles in RAS. A closed mesh is the solid inside it; another is only its surface."""
+    """Triangles in RAS. An open mesh has holes, unless it is a `sheet`, which has no inside."""
 
     vertices: Floats
     triangles: Array
     closed: bool = True
+    sheet: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from surgical_planning.anatomy.label_maps import Label, labelled_structures
 from surgical_planning.anatomy.masks import read_masks
 from surgical_planning.anatomy.meshes.formats import MESH_SUFFIXES, read_mesh
-from surgical_planning.anatomy.model import Anatomy, Structure
+from surgical_planning.anatomy.model import Anatomy, Structure, plain
 from surgical_planning.anatomy.name_tables import names_from_json, read_names
 from surgical_planning.anatomy.segments import segment_fields, segment_structures
 from surgical_planning.anatomy.sources import absolute_source, named_files, spelled_out
 from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES, read_volume
-from surgical_planning.errors import InputError
+from surgical_planning.errors import InputError, suggestion
 
 
 def read_anatomy(
@@ -23,7 +24,7 @@ def read_anatomy(
     """Read a label map, masks or meshes into RAS millimetres.
 
     `source` is a file, a folder, or a dict with "labels" (and "names"), "masks" or "meshes" (and
-    "space"). Relative paths start at `relative_to`, or else at the current folder.
+    "space" and "sheets"). Relative paths start at `relative_to`, or else at the current folder.
     """
     whole = absolute_source(source, relative_to or Path())
     fields = whole if isinstance(whole, dict) else spelled_out(whole)
@@ -33,9 +34,17 @@ def read_anatomy(
     if "masks" in fields:
         image = read_masks(named_files(fields["masks"], VOLUME_SUFFIXES))
     structures, files = list(image.structures.values()), list(image.files)
+    sheets, open_meshes = set(map(plain, fields.get("sheets", ()))), set()
     for name, path in named_files(fields.get("meshes", {}), MESH_SUFFIXES):
-        structures.append(Structure(name, (read_mesh(path, fields.get("space")),)))
+        mesh = read_mesh(path, fields.get("space"))
+        if not mesh.closed:
+            open_meshes.add(plain(name))
+            mesh = replace(mesh, sheet=plain(name) in sheets)
+        structures.append(Structure(name, (mesh,)))
         files.append(path)
+    if unknown := min(sheets - open_meshes, default=None):
+        hint = suggestion(unknown, open_meshes)
+        raise InputError(f"sheets: there is no open mesh '{unknown}'. {hint}")
     return Anatomy.of(structures, image.grid, whole, files)
 
 

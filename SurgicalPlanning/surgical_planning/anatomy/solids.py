@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,14 +10,17 @@ import numpy as np
 from surgical_planning.anatomy.box_tree import CELL_BITS, NODE, build_tree
 from surgical_planning.anatomy.bricks import boundary, paint, runs_of
 from surgical_planning.anatomy.distance import SOLID, Solids, signed_distances
+from surgical_planning.anatomy.meshes.ends import capped
+from surgical_planning.anatomy.meshes.trimming import Heights, exposed
 from surgical_planning.anatomy.model import Anatomy, Grid, Mesh, Voxels, plain
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
 
 MAX_MESH_PARTS = 63
-SEAM = 0.01  # where meshes of one lumen meet, their union is resolved to this many millimetres
 
-_prepared: WeakKeyDictionary[Anatomy, dict[tuple[tuple[str, ...], bool], Solids]] = (
+Joined = Callable[[Mesh, Mesh], bool]
+
+_prepared: WeakKeyDictionary[Anatomy, dict[tuple[tuple[str, ...], bool, bool], Solids]] = (
     WeakKeyDictionary()
 )
 _bounds: WeakKeyDictionary[Anatomy, tuple[list[str], Floats]] = WeakKeyDictionary()
@@ -52,11 +54,8 @@ def all_bounds(anatomy: Anatomy) -> tuple[list[str], Floats]:
     return _bounds[anatomy]
 
 
-def solid_of(anatomy: Anatomy, *names: str, lumen: bool = False) -> Solids:
-    """The union of structures. As a `lumen`, it is exact from the inside too."""
-    key, cache = (tuple(map(plain, names)), lumen), _prepared.setdefault(anatomy, {})
-    if key in cache:
-        return cache[key]
+def parts_of(anatomy: Anatomy, *names: str) -> tuple[list[Voxels], list[Mesh]]:
+    """The parts of structures, of which none is empty and all are of one kind."""
     voxels: list[Voxels] = []
     meshes: list[Mesh] = []
     for name in names:
@@ -65,13 +64,26 @@ def solid_of(anatomy: Anatomy, *names: str, lumen: bool = False) -> Solids:
         own_meshes = [part for part in parts if isinstance(part, Mesh) and len(part.triangles)]
         if not own_voxels and not own_meshes:
             raise InputError(f"The structure '{name}' is empty. Segment it, or leave it out.")
-        if lumen and not all(mesh.closed for mesh in own_meshes):
-            raise InputError(f"The mesh '{name}' is open, so it has no inside to stay in.")
         voxels += own_voxels
         meshes += own_meshes
     if voxels and meshes:
         raise InputError(f"{' and '.join(names)} must be all voxels or all meshes to be joined.")
-    cache[key] = _voxel_solid(voxels) if voxels else mesh_solid(meshes, trim=lumen)
+    return voxels, meshes
+
+
+def solid_of(anatomy: Anatomy, *names: str, lumen: bool = False, caps: bool = True) -> Solids:
+    """The union of structures. As a `lumen`, it is exact from the inside too.
+
+    With `caps`, an open mesh that is not declared a sheet is the solid that its caps close, so
+    that a point deep inside an organ with a hole is never taken as clear of it.
+    """
+    key, cache = (tuple(map(plain, names)), lumen, caps), _prepared.setdefault(anatomy, {})
+    if key not in cache:
+        voxels, meshes = parts_of(anatomy, *names)
+        meshes = [capped(mesh) if caps and not mesh.sheet else mesh for mesh in meshes]
+        if lumen and not all(mesh.closed for mesh in meshes):
+            raise InputError(f"A sheet has no inside to stay in: see {' and '.join(names)}.")
+        cache[key] = voxel_solid(voxels) if voxels else mesh_solid(meshes, trim=lumen)
     return cache[key]
 
 
@@ -120,11 +132,15 @@ def _offset(grid: Grid, lattice: Grid) -> Array:
     return offset.round().astype(np.int64)
 
 
-def _voxel_solid(parts: list[Voxels]) -> Solids:
-    lattice = parts[0].layer.grid
-    offsets = [_offset(part.layer.grid, lattice) for part in parts]
+def placed(parts: Sequence[Voxels]) -> tuple[list[Array], Array, Array]:
+    """On the first part's grid: each part's offset, and the first cell and shape of their box."""
+    offsets = [_offset(part.layer.grid, parts[0].layer.grid) for part in parts]
     cells = np.vstack([offset + extent(part) for part, offset in zip(parts, offsets, strict=True)])
-    first, shape = cells.min(axis=0), np.ptp(cells, axis=0) + 1
+    return offsets, cells.min(axis=0), np.ptp(cells, axis=0) + 1
+
+
+def voxel_solid(parts: Sequence[Voxels]) -> Solids:
+    lattice, (offsets, first, shape) = parts[0].layer.grid, placed(parts)
     bricks = np.zeros(shape[::-1] // 4 + 1, np.uint64)
     for part, offset in zip(parts, offsets, strict=True):
         runs = runs_of(part.layer)
@@ -150,12 +166,14 @@ def _triangle_tree(corners: Floats, first: int) -> Array:
     return nodes
 
 
-def mesh_solid(meshes: Sequence[Mesh], trim: bool = False) -> Solids:
-    """The union of meshes. `trim` drops what lies inside the union from its boundary."""
+def mesh_solid(
+    meshes: Sequence[Mesh], trim: bool = False, joined: Joined = lambda one, other: True
+) -> Solids:
+    """The union of meshes. `trim` drops what lies inside a `joined` mesh from its boundary."""
     meshes = sorted(meshes, key=lambda mesh: not mesh.closed)
     if sum(mesh.closed for mesh in meshes) > MAX_MESH_PARTS:
         raise InputError(f"At most {MAX_MESH_PARTS} meshes can be joined into one structure.")
-    groups = [np.asarray(mesh.vertices, dtype=float)[mesh.triangles] for mesh in meshes]
+    groups = [_corners(mesh) for mesh in meshes]
     closed = sum(len(mesh.triangles) for mesh in meshes if mesh.closed)
     corners = np.vstack(groups)
     parts = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
@@ -163,51 +181,39 @@ def mesh_solid(meshes: Sequence[Mesh], trim: bool = False) -> Solids:
     table["is_mesh"], table["inside_root"] = 1, 0 if closed else -1
     trees = [_triangle_tree(corners[:closed], 0)] if closed else []
     if trim and len(meshes) > 1:
-        singles = [mesh_solid([mesh]) for mesh in meshes]
-        outer = [_exposed(group, singles, n) for n, group in enumerate(groups)]
-        trees.append(_triangle_tree(np.vstack(outer), closed))
-        corners = np.vstack([corners, *outer])
+        outer = _outer_surface(meshes, joined)
+        trees.append(_triangle_tree(outer, closed))
+        corners = np.vstack([corners, outer])
     elif closed < len(corners):
         trees.append(_triangle_tree(corners, 0))
     table["root"] = len(trees[0]) if len(trees) > 1 else 0
-    triangles = np.column_stack([corners.reshape(-1, 9), np.resize(parts, len(corners))])
+    triangles: Floats = np.column_stack([corners.reshape(-1, 9), np.resize(parts, len(corners))])
     return Solids(table, np.concatenate(trees), np.empty(0, np.uint64), triangles)
 
 
-def _exposed(corners: Floats, solids: list[Solids], own: int) -> Floats:
-    """The share of one mesh's triangles that bounds the union; the doubtful are kept."""
+def heights(solid: Solids, points: Floats, cutoff: float) -> Floats:
+    """Distances to a solid's boundary, negative inside, and no larger in size than `cutoff`."""
+    points = np.ascontiguousarray(points, dtype=float)
+    return signed_distances(solid, 0, 1.0, points, float(cutoff), float(cutoff))[0]
 
-    def height(points: Floats, among: list[Solids]) -> Floats:
-        return np.min(
-            [signed_distances(s, 0, 1.0, points, math.inf, math.inf)[0] for s in among], axis=0
+
+def _outer_surface(meshes: Sequence[Mesh], joined: Joined) -> Floats:
+    singles = [mesh_solid([mesh]) for mesh in meshes]
+
+    def heights_among(numbers: list[int]) -> Heights:
+        return lambda points, cutoff: np.min(
+            [heights(singles[n], points, cutoff) for n in numbers], axis=0
         )
 
-    others, kept = solids[:own] + solids[own + 1 :], []
-    while len(corners):
-        centres = corners.mean(axis=1)
-        reach = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
-        above = height(centres, others)
-        buried = above < -reach
-        # Where another mesh lies flat against this one, no subdivision would ever decide.
-        flush = np.flatnonzero((np.abs(above) < SEAM / 10) & (reach < 20 * SEAM))
-        probes = np.concatenate([corners[flush], centres[flush, None]], axis=1)
-        lift = SEAM * normals[flush, None]
-        sides = [height((probes + s * lift).reshape(-1, 3), solids) for s in (1, -1)]
-        buried[flush] |= (np.maximum(*sides).reshape(-1, 4) < 0).all(axis=1)
-        level = np.abs(height(probes.reshape(-1, 3), others)).reshape(-1, 4) < SEAM / 10
-        settled = (above > reach) | (reach < SEAM)
-        settled[flush] |= level.all(axis=1) & (np.maximum(*sides).reshape(-1, 4) > 0).all(axis=1)
-        kept.append(corners[settled & ~buried])
-        corners = _halved(corners[~settled & ~buried])
+    kept = []
+    for own, mesh in enumerate(meshes):
+        corners = _corners(mesh)
+        if others := [n for n, other in enumerate(meshes) if n != own and joined(mesh, other)]:
+            covers = np.vstack([_corners(meshes[n]) for n in others])
+            corners = exposed(corners, heights_among([own]), covers, heights_among(others))
+        kept.append(corners)
     return np.vstack(kept)
 
 
-def _halved(corners: Floats) -> Floats:
-    """Triangles cut in two across their longest edge."""
-    longest = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2).argmax(axis=1)
-    order = (longest[:, None] + np.arange(3)) % 3
-    a, b, c = np.take_along_axis(corners, order[:, :, None], axis=1).transpose(1, 0, 2)
-    middle = (a + b) / 2
-    return np.vstack([np.stack([a, middle, c], axis=1), np.stack([middle, b, c], axis=1)])
+def _corners(mesh: Mesh) -> Floats:
+    return np.asarray(mesh.vertices, dtype=float)[mesh.triangles]

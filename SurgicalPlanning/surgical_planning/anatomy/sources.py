@@ -13,7 +13,7 @@ from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
 from surgical_planning.errors import InputError, suggestion
 
 Files = Path | dict[str, Path]
-KEYS = ("labels", "names", "masks", "meshes", "space")
+KEYS = ("labels", "names", "masks", "meshes", "space", "sheets")
 
 
 def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
@@ -24,7 +24,7 @@ def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
         if key not in KEYS:
             raise InputError(f"unknown key '{key}'. {suggestion(str(key), KEYS)}")
     fields = {key: value for key, value in source.items() if value is not None}
-    for key, needed in (("names", "labels"), ("space", "meshes")):
+    for key, needed in (("names", "labels"), ("space", "meshes"), ("sheets", "meshes")):
         if key in fields and needed not in fields:
             raise InputError(f"'{key}' applies only to '{needed}', which is not given.")
     if not fields or {"labels", "masks"} <= fields.keys():
@@ -38,6 +38,10 @@ def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
             }
         elif key == "names" and isinstance(value, dict):
             fields[key] = dict(value)
+        elif key == "sheets":
+            if not isinstance(value, (list, tuple)) or not all(isinstance(n, str) for n in value):
+                raise InputError("sheets: give a list of the names of open meshes.")
+            fields[key] = list(value)
         elif key != "space":
             fields[key] = _absolute(value, folder, key)
     return fields

@@ -17,6 +17,7 @@ from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.geometry.vectors import Vec
 from surgical_planning.planning.field import NO_ZONE, RULE, Field
+from surgical_planning.planning.lumina import lumen_solid
 from surgical_planning.planning.problem import WALL, End, KeepOut, Problem
 
 START, GOAL, TIP = range(3)
@@ -118,10 +119,13 @@ def _core(region: KeepOut) -> Solids:
 
 def _solids(problem: Problem) -> Solids:
     anatomy, lumen = problem.anatomy, problem.stay_inside
-    key = (tuple(problem.avoid), lumen and lumen.structures, [k.points for k in problem.keep_out])
+    key = (tuple(problem.avoid), lumen, [k.points for k in problem.keep_out])
     last = _last_packed.get(anatomy)
     if last is None or last[0] != key:
-        singles = [solid_of(anatomy, name) for name in problem.avoid]
-        singles += [solid_of(anatomy, *lumen.structures, lumen=True)] if lumen else []
+        # A cap on a wall would lie across the pool, which leaves out the wall's inside already.
+        singles = [
+            solid_of(anatomy, name, caps=name not in problem.walls) for name in problem.avoid
+        ]
+        singles += [lumen_solid(anatomy, lumen)] if lumen else []
         last = _last_packed[anatomy] = key, packed(singles + list(map(_core, problem.keep_out)))
     return last[1]

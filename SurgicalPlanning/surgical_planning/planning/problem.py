@@ -83,9 +83,58 @@ class End(Strict):
         return np.array([pose.position for pose in self.poses], dtype=float)
 
 
+class Opening(Strict):
+    """A ball in which two lumina are joined or, in a pool, in which `leaflets` give way."""
+
+    position: Point
+    radius: Positive
+    direction: Direction | None = None
+    leaflets: tuple[Name, ...] = ()
+
+
+class Pool(Strict):
+    """The space that walls enclose `around` a point, with gaps narrower than `seal` closed."""
+
+    around: Point
+    seal: Positive = 4.0
+    cell: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _seal_spans_a_few_cells(self) -> Pool:
+        if not 2 * self.cell <= self.seal <= 12 * self.cell:
+            raise ValueError("the seal must be from 2 to 12 times the cell")
+        return self
+
+
 class Lumen(Strict):
+    """The union of `structures` or, with a `pool`, what they enclose as walls.
+
+    `close_ends` is the width of the widest hole in a mesh that may be capped.
+    """
+
     structures: Annotated[tuple[Name, ...], Field(min_length=1)]
     margin: NonNegative
+    openings: tuple[Opening, ...] = ()
+    only_at_openings: bool = False
+    close_ends: NonNegative = 0.0
+    pool: Pool | None = None
+
+    @property
+    def leaflets(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for each in self.openings for name in each.leaflets))
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Lumen:
+        if self.pool and (self.close_ends or self.only_at_openings):
+            raise ValueError("close_ends and only_at_openings do not apply to a pool")
+        for number, opening in enumerate(self.openings):
+            if self.pool and (opening.direction or not opening.leaflets):
+                raise ValueError(f"openings.{number}: in a pool, give leaflets and no direction")
+            if opening.leaflets and not self.pool:
+                raise ValueError(f"openings.{number}: leaflets apply only to a pool")
+        if both := set(self.leaflets) & set(self.structures):
+            raise ValueError(f"'{min(both)}' is under both structures and leaflets")
+        return self
 
 
 class KeepOut(Strict):
@@ -137,6 +186,11 @@ class Problem(Strict):
         wall = {WALL: self.stay_inside.margin} if self.stay_inside else {}
         return self.avoid | wall | {region.name: region.margin for region in self.keep_out}
 
+    @property
+    def walls(self) -> tuple[str, ...]:
+        """The structures that enclose the pool, if there is one."""
+        return self.stay_inside.structures if self.stay_inside and self.stay_inside.pool else ()
+
     @field_validator("avoid")
     @classmethod
     def _plain_names(cls, margins: dict[str, float]) -> dict[str, float]:
@@ -148,10 +202,11 @@ class Problem(Strict):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Problem:
-        lumina = self.stay_inside.structures if self.stay_inside else ()
+        lumen = self.stay_inside
+        lumina = (*lumen.structures, *lumen.leaflets) if lumen else ()
         for name in (*self.avoid, *lumina):
             self.anatomy[name]
-        if both := set(self.avoid) & set(lumina):
+        if both := set(self.avoid) & (set(lumina) - set(self.walls)):
             raise ValueError(f"'{min(both)}' is under both avoid and stay_inside")
         names = [*self.avoid, *([WALL] if lumina else []), *(k.name for k in self.keep_out)]
         if twice := {name for name in names if names.count(name) > 1}:

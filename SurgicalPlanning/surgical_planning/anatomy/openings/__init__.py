@@ -1,0 +1,1 @@
+"""Lumina that are more than a union: closed at their ends, joined at valves, or within walls."""
