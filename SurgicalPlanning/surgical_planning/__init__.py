@@ -32,6 +32,11 @@ _EXPORTS = {
         "Problem", "Shaft", "Weights",
     ],
     "planning.problem_file": ["read_problem", "write_problem"],
+    "planning.procedures.matching": ["match_segments"],
+    "planning.procedures.preset": [
+        "Procedure", "copy_procedure", "list_procedures", "read_procedure",
+    ],
+    "planning.procedures.proposal": ["propose"],
     "planning.replanning": ["replan"],
     "planning.result": ["Diagnosis", "Plan", "Trajectory"],
     "planning.solving": ["plan"],

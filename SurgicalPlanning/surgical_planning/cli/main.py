@@ -12,6 +12,7 @@ from surgical_planning.cli.check import check
 from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
 from surgical_planning.cli.plan import plan
+from surgical_planning.cli.propose import propose
 from surgical_planning.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
+app.command()(propose)
 app.command()(plan)
 app.command()(check)
 app.command()(compare)

@@ -1,0 +1,1 @@
+"""Procedure presets, and the problems that they propose on an anatomy."""

@@ -1,0 +1,84 @@
+"""One anatomy under one procedure, while a problem is being proposed for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import KeepOut, Pose
+from surgical_planning.planning.procedures.matching import Matching
+from surgical_planning.planning.procedures.preset import Procedure, Side
+from surgical_planning.planning.procedures.sampling import Shape
+
+PLACE_IT_YOURSELF = "Give both ends yourself, with --entry and --target."
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The poses that were found, and the unlabelled obstacles near the way between them."""
+
+    starts: Sequence[Pose]
+    goals: Sequence[Pose]
+    keep_out: Sequence[KeepOut] = ()
+
+
+@dataclass(eq=False)
+class Case:
+    """`entries` and `targets` are the user's own positions. Placing adds to `notes`.
+
+    `entered` are the target segments that the instrument goes into, which are no obstacles.
+    """
+
+    anatomy: Anatomy
+    procedure: Procedure
+    matching: Matching
+    side: Side | None = None
+    entries: Floats | None = None
+    targets: Floats | None = None
+    entered: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def shape(self, *roles: str) -> Shape:
+        return Shape(self.anatomy, self.matching.segments(*roles))
+
+    def needed(self, *roles: str) -> Shape:
+        """A shape without which an end cannot be placed."""
+        if not (shape := self.shape(*roles)):
+            raise InputError(
+                f"The ends are placed from {roles[0]}, which no segment is. "
+                f"Name it with --name {roles[0]}=SEGMENT. {PLACE_IT_YOURSELF}"
+            )
+        return shape
+
+    @property
+    def lumen(self) -> Shape:
+        inside = [match.segment for match in self.matching.matches if match.use == "inside"]
+        return Shape(self.anatomy, inside)
+
+    @property
+    def margins(self) -> dict[str, float]:
+        """Of every segment that is an obstacle."""
+        return {
+            match.segment: match.margin
+            for match in self.matching.matches
+            if match.margin is not None
+            and match.use != "inside"
+            and match.segment not in self.entered
+        }
+
+
+def poses(
+    positions: Iterable[Floats], directions: Iterable[Floats] | None = None
+) -> tuple[Pose, ...]:
+    places = [tuple(np.round(position, 4).tolist()) for position in positions]
+    if directions is None:
+        return tuple(Pose(position=place) for place in places)
+    return tuple(
+        Pose(position=place, direction=tuple(direction.tolist()))
+        for place, direction in zip(places, directions, strict=True)
+    )

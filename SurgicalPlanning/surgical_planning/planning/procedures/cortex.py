@@ -1,0 +1,46 @@
+"""The outer surface of the temporal bone, as it is seen from the side."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from surgical_planning.arrays import Array, Floats
+from surgical_planning.planning.procedures.ear import Ear
+from surgical_planning.planning.procedures.sampling import image_depth, lattice
+
+STEP = 0.7
+# From the middle of the labyrinth: lateral, anterior and superior.
+FIELD = np.array([[10.0, -40.0, -30.0], [55.0, 20.0, 35.0]])
+USUAL_DEPTH, LEAST_DEPTH = 28.0, 18.0
+PORE = 5  # cells: a hole in the cortex that is narrower is not a way in
+
+
+class Cortex:
+    """For each (anterior, superior), how far lateral of the labyrinth's middle the bone ends."""
+
+    def __init__(self, ear: Ear) -> None:
+        self._ear, self.bone = ear, ear.case.shape("bone")
+        local = lattice(FIELD, STEP)
+        points = ear.middle + local * ear.mirror
+        self._corner, laterals = local[0, 0, 0], local[..., 0]
+        scanned = image_depth(ear.case.anatomy, points) > 0
+        edge = np.where(scanned, laterals, FIELD[0, 0]).max(axis=0)
+        bone = self.bone.holds(points, STEP / 4)
+        heights = np.where(bone, laterals, FIELD[0, 0]).max(axis=0)
+        self._heights = ndimage.grey_closing(heights, PORE)
+        # Where bone reaches the side of the image, that is a cut and not its surface.
+        self._outer = (heights > FIELD[0, 0]) & (heights < edge) & (self._heights - heights < 1)
+        if not self.bone:
+            canal = ear.surface("external_auditory_canal", reach=40.0, step=1.0)
+            depth = ((canal - ear.middle) * ear.mirror)[:, 0].max(initial=0.0)
+            depth = depth if depth > LEAST_DEPTH else USUAL_DEPTH
+            self._heights, self._outer = np.minimum(edge - STEP, depth), edge > FIELD[0, 0]
+
+    def height(self, points: Floats) -> tuple[Floats, Array]:
+        """How far points lie lateral to the surface, and whether it is outer bone there."""
+        local = (points - self._ear.middle) * self._ear.mirror
+        cells = np.moveaxis((local - self._corner)[..., 1:] / STEP, -1, 0)
+        surface = ndimage.map_coordinates(self._heights, cells, order=1, mode="nearest")
+        outer = ndimage.map_coordinates(self._outer, cells, order=0, cval=False)
+        return local[..., 0] - surface, outer

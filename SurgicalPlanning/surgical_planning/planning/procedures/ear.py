@@ -1,0 +1,158 @@
+"""Which ear is meant, and the landmarks of its labyrinth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case
+from surgical_planning.planning.procedures.matching import named_side
+from surgical_planning.planning.procedures.sampling import (
+    Shape,
+    box_round,
+    norm,
+    principal_axes,
+    step_for,
+    unit,
+)
+
+LABYRINTH = ("cochlea", "semicircular_canals", "vestibule")
+LATERAL_TO_THE_LABYRINTH = ("malleus", "incus", "stapes", "facial_nerve", "external_auditory_canal")
+STEP = 0.25
+LABYRINTH_REACH = 13.0  # no part of it is further from its middle
+BETWEEN_EARS = 35.0  # two labyrinths are further apart
+SECOND_EAR_SHARE = 0.1  # less of the label than this is stray voxels
+
+# The labyrinth's principal axes in an upright right ear: along the pyramid, up, and across it.
+USUAL_AXES = np.array([[-0.61, 0.72, -0.34], [0.1, 0.49, 0.86], [0.79, 0.49, -0.37]])
+# Millimetres along those axes.
+OVAL_WINDOW_FROM_THE_MIDDLE = np.array([-0.5, -0.5, 1.7])
+ROUND_FROM_THE_OVAL_WINDOW = np.array([0.0, -3.0, 0.4])
+FOOTPLATE_GAP = 1.0
+ARCH_RADII = 2.0, 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ear:
+    """`mirror` turns RAS into (lateral, anterior, superior) and back. `axes` are rows in RAS."""
+
+    case: Case
+    labyrinth: Floats
+    mirror: Floats
+    axes: Floats
+
+    @classmethod
+    def of(cls, case: Case) -> Ear:
+        labyrinth = _one_labyrinth(case)
+        mirror = np.array([_lateral_sign(case, labyrinth.mean(axis=0)), 1.0, 1.0])
+        axes = USUAL_AXES * mirror
+        if case.shape("cochlea") and case.shape("semicircular_canals"):
+            own = principal_axes(labyrinth)
+            agreement = (own * axes).sum(axis=1)
+            if abs(agreement[0]) < 0.6:
+                raise InputError(
+                    "The labyrinth does not run forwards and inwards as an ear's does. Is the "
+                    f"anatomy turned, or RAS taken for LPS? {PLACE_IT_YOURSELF}"
+                )
+            axes = own * np.sign(agreement)[:, None]
+        return cls(case, labyrinth, mirror, axes)
+
+    @property
+    def middle(self) -> Floats:
+        return self.labyrinth.mean(axis=0)
+
+    def surface(self, *roles: str, reach: float, step: float = STEP) -> Floats:
+        return self.case.shape(*roles).surface(step, box_round(self.middle, reach))
+
+    def oval_window(self) -> Floats:
+        """Under the footplate: the part of the stapes that lies against the labyrinth."""
+        labyrinth = self.case.shape(*LABYRINTH)
+        expected = self.middle + OVAL_WINDOW_FROM_THE_MIDDLE @ self.axes
+        stapes = self.case.shape("stapes").surface(STEP, box_round(expected, 3.0))
+        gaps = np.maximum(labyrinth.distance(stapes), 0)
+        if gaps.min(initial=np.inf) > FOOTPLATE_GAP:
+            self.case.notes.append(
+                "No stapes lies on the labyrinth, so the round window is estimated from the "
+                "labyrinth's shape alone, and is less sure."
+            )
+            return expected
+        return labyrinth.nearest(stapes[gaps < gaps.min() + FOOTPLATE_GAP / 2]).mean(axis=0)
+
+    def round_window(self) -> Floats:
+        """Where the basal turn ends, below the oval window."""
+        oval, offset = self.oval_window(), ROUND_FROM_THE_OVAL_WINDOW @ self.axes
+        wall = self.case.needed("cochlea").surface(STEP, box_round(oval + offset, 3.0))
+        wall = wall[norm(wall - oval) >= norm(offset)]
+        if not len(wall):
+            raise InputError(f"No basal turn lies below the oval window. {PLACE_IT_YOURSELF}")
+        return wall[norm(wall - oval - offset).argmin()]
+
+    def superior_arch(self) -> Floats:
+        """The centre of a circle through the superior canal, grown from its crown."""
+        canals, points = self.case.needed("semicircular_canals"), self.labyrinth
+        heights = points @ self.axes[1]
+        crown = points[heights > np.quantile(heights, 0.995)].mean(axis=0)
+        arc = points[norm(points - crown) < 3.5]
+        for _ in range(4):
+            if len(arc) < 20:
+                break
+            centre, normal, radius = _circle_through(arc)
+            offsets = points - centre
+            across = offsets @ normal
+            off_the_ring = np.hypot(norm(offsets - np.outer(across, normal)) - radius, across)
+            arc = points[(off_the_ring < 1.0) & (offsets @ unit(crown - centre) > -0.5)]
+        else:
+            if ARCH_RADII[0] < radius < ARCH_RADII[1] and canals.distance(centre) > 0.5:
+                return centre
+        raise InputError(
+            f"No arch of a superior canal was found in {' and '.join(canals.segments)}. "
+            + PLACE_IT_YOURSELF
+        )
+
+
+def _circle_through(points: Floats) -> tuple[Floats, Floats, float]:
+    middle, axes = points.mean(axis=0), principal_axes(points)
+    flat = (points - middle) @ axes[:2].T
+    terms = np.column_stack([2 * flat, np.ones(len(flat))])
+    fit = np.linalg.lstsq(terms, (flat**2).sum(axis=1), rcond=None)[0]
+    return middle + fit[:2] @ axes[:2], axes[2], float(np.sqrt(fit[2] + fit[:2] @ fit[:2]))
+
+
+def _one_labyrinth(case: Case) -> Floats:
+    shape = case.needed(*LABYRINTH)
+    step = step_for(shape.box, 200_000, 2 * STEP)
+    rough = shape.cells(step, reach=step / 2)
+    middle = np.median(rough, axis=0)
+    left, right = np.quantile(rough[:, 0], [SECOND_EAR_SHARE, 1 - SECOND_EAR_SHARE])
+    if right - left > BETWEEN_EARS:
+        if case.side is None:
+            raise InputError("Two ears are in view. Choose with --side left or --side right.")
+        on_the_right = rough[:, 0] > (left + right) / 2
+        middle = np.median(rough[on_the_right == (case.side == "right")], axis=0)
+    points = shape.cells(STEP, box_round(middle, LABYRINTH_REACH))
+    if len(points) < 100:
+        raise InputError(
+            f"{' and '.join(shape.segments)} is too small, or not closed, to be a labyrinth. "
+            + PLACE_IT_YOURSELF
+        )
+    return points
+
+
+def _lateral_sign(case: Case, middle: Floats) -> float:
+    outer = case.needed(*LATERAL_TO_THE_LABYRINTH).cells(0.8, box_round(middle, 15.0), 0.4)
+    if not len(outer):
+        raise InputError(f"Nothing of a middle ear lies near the labyrinth. {PLACE_IT_YOURSELF}")
+    side = "right" if outer[:, 0].mean() > middle[0] else "left"
+    if case.side not in (None, side):
+        raise InputError(
+            f"--side {case.side} was asked for, but the anatomy is that of a {side} ear. "
+            "Check the patient, and that the image is not mirrored."
+        )
+    case.notes.append(f"This is a {side} ear.")
+    for name in case.matching.segments(*LABYRINTH, *LATERAL_TO_THE_LABYRINTH):
+        if named_side(name) not in (None, side) and Shape(case.anatomy, [name]).holds(middle, 15.0):
+            case.notes.append(f"{name} lies in this {side} ear: is the image mirrored?")
+    return 1.0 if side == "right" else -1.0

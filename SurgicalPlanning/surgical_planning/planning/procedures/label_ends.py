@@ -1,0 +1,93 @@
+"""A nerve or vessel does not end where its label does: mark where it would run on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from surgical_planning.arrays import Floats
+from surgical_planning.planning.problem import KeepOut
+from surgical_planning.planning.procedures.case import Case
+from surgical_planning.planning.procedures.sampling import (
+    Shape,
+    box_round,
+    image_depth,
+    overlap,
+    ras,
+    step_for,
+)
+from surgical_planning.planning.procedures.tubes import CentreLine, Tubes
+
+NEAR = 6.0  # from the paths that are expected, beyond the instrument's radius and the margin
+LATTICE_POINTS, FINEST_STEP = 250_000, 0.15
+PLACES_NAMED = 3
+
+
+def beyond_label_ends(case: Case, paths: Floats) -> list[KeepOut]:
+    """A straight continuation of each label that ends near the paths' points, with a note."""
+    lengths, tree = _unknown_lengths(case), KDTree(paths.reshape(-1, 3))
+    regions = []
+    for segment, length in lengths.items():
+        margin = case.margins[segment]
+        near = NEAR + case.procedure.instrument.radius + margin
+        others = Shape(case.anatomy, [name for name in lengths if name != segment])
+        box = box_round(paths, near + 2 * length)
+        found = [
+            (ends, radius)
+            for ends, radius in _continuations(Shape(case.anatomy, [segment]), box, length)
+            if tree.query(np.linspace(ends[0], ends[1], 8))[0].min() < near + radius
+            and not others.holds(ends[0] + (ends[1] - ends[0]) * radius / length, radius / 2)
+        ]
+        regions += [
+            KeepOut(
+                name=f"beyond_{segment}" + (f"_{number}" if len(found) > 1 else ""),
+                points=ends.round(3).tolist(),
+                radius=round(radius, 3),
+                margin=margin,
+            )
+            for number, (ends, radius) in enumerate(found, 1)
+        ]
+        if found:
+            places = " and ".join(ras(ends[0]) for ends, _ in found)
+            where = places if len(found) <= PLACES_NAMED else f"{len(found)} places"
+            case.notes.append(
+                f"The label {segment} ends near the path, at {where}. Its course beyond is "
+                f"unknown: a straight continuation of {length:g} mm is kept out of."
+            )
+    return regions
+
+
+def _unknown_lengths(case: Case) -> dict[str, float]:
+    """A label that is merged with a sheet, such as the dura, has edges and not ends."""
+    lengths = {}
+    for match in case.matching.matches:
+        own = [case.procedure.roles[role].unknown_beyond or 0.0 for role in match.roles]
+        if own and all(own) and match.use == "avoid":
+            lengths[match.segment] = max(own)
+    return lengths
+
+
+def _continuations(shape: Shape, box: Floats, length: float) -> Iterator[tuple[Floats, float]]:
+    step = step_for(overlap(shape.box, box), LATTICE_POINTS, FINEST_STEP)
+    for line in Tubes(shape, step, box, reach=0.75 * step).branches():
+        radius = _radius_at_the_tip(line, step)
+        # A centre line leaves the middle for the rim within a radius or two of its tip.
+        rim = 1.5 * radius + step
+        stretch = max(5 * radius, 8 * step)
+        if line.along[-1] < rim + stretch / 2:
+            continue
+        outwards = -line.heading(rim, rim + stretch)
+        centre = line.at(np.linspace(rim, rim + stretch / 2, 9)).mean(axis=0)
+        end = centre + outwards * max((line.points[0] - centre) @ outwards - step, 0)
+        to_the_box = np.minimum(line.points[0] - box[0], box[1] - line.points[0]).min()
+        if to_the_box > 2 * step and image_depth(shape.anatomy, end) > step:
+            yield np.array([end, end + length * outwards]), radius
+
+
+def _radius_at_the_tip(line: CentreLine, step: float) -> float:
+    radius = step
+    for _ in range(4):
+        radius = max(float(line.radii[line.along <= 3 * radius + 4 * step].max()), step / 2)
+    return radius

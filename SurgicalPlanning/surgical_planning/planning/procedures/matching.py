@@ -1,0 +1,138 @@
+"""Which role each segment has in a procedure, from the names alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from surgical_planning.anatomy.model import plain
+from surgical_planning.errors import InputError, suggestion
+from surgical_planning.planning.procedures.preset import (
+    Procedure,
+    ProcedureSource,
+    Side,
+    Use,
+    read_procedure,
+)
+
+Names = Mapping[str, str | Sequence[str]]
+
+_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
+_STRICTEST_FIRST: tuple[Use, ...] = ("target", "avoid", "inside", "cross")
+
+
+@dataclass(frozen=True)
+class Match:
+    """A segment, as it was spelt. One without `roles` is unknown to the procedure, and avoided."""
+
+    segment: str
+    roles: tuple[str, ...]
+    use: Use
+    margin: float | None
+
+
+@dataclass(frozen=True)
+class Matching:
+    """`missing` are the required roles that no segment has, and `waived` those the user excused."""
+
+    matches: tuple[Match, ...]
+    missing: tuple[str, ...]
+    waived: tuple[str, ...]
+
+    def segments(self, *roles: str) -> list[str]:
+        return [match.segment for match in self.matches if set(roles) & set(match.roles)]
+
+
+def match_segments(
+    segments: Iterable[str],
+    procedure: ProcedureSource,
+    *,
+    names: Names | None = None,
+    waive: Iterable[str] = (),
+    side: Side | None = None,
+) -> Matching:
+    """Give each segment its role. `names` maps roles to segments that the preset does not know.
+
+    With a `side`, a segment named for the other ear is still avoided, but fills no required role.
+    """
+    procedure, segments = read_procedure(procedure), list(segments)
+    if side not in (None, "left", "right"):
+        raise InputError(f"The side must be 'left' or 'right', not {side!r}.")
+    chosen = _chosen(procedure, segments, names or {})
+    roles = {segment: _roles_of(segment, procedure, chosen) for segment in segments}
+    filled = {
+        role
+        for segment in segments
+        for role in roles[segment]
+        if not (side and procedure.in_the_ear) or named_side(segment) in (None, side)
+    }
+    replaced = {name for name, role in procedure.roles.items() if role.replaced_by in filled}
+    lacking = [
+        name
+        for name, role in procedure.roles.items()
+        if role.required and name not in filled | replaced
+    ]
+    excused = waived_roles(procedure, waive)
+    return Matching(
+        tuple(_match(segment, roles[segment], replaced, procedure) for segment in segments),
+        tuple(name for name in lacking if name not in excused),
+        tuple(name for name in lacking if name in excused),
+    )
+
+
+def waived_roles(procedure: Procedure, waive: Iterable[str]) -> set[str]:
+    return {_role(procedure, name) for name in ([waive] if isinstance(waive, str) else waive)}
+
+
+def named_side(segment: str) -> str | None:
+    return next((_SIDES[word] for word in _words(segment) if word in _SIDES), None)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"(?:[^\W_]|\*)+", name.lower())
+
+
+def _sideless(name: str) -> str:
+    return "_".join(word for word in _words(name) if word not in _SIDES)
+
+
+def _role(procedure: Procedure, name: str) -> str:
+    role = plain(name.replace("-", "_"))
+    if role not in procedure.roles:
+        raise InputError(f"The procedure has no role '{name}'. {suggestion(role, procedure.roles)}")
+    return role
+
+
+def _chosen(procedure: Procedure, segments: list[str], names: Names) -> dict[str, set[str]]:
+    known, chosen = set(map(plain, segments)), dict[str, set[str]]()
+    for role, given in names.items():
+        for segment in map(plain, [given] if isinstance(given, str) else given):
+            if segment not in known:
+                hint = suggestion(segment, known)
+                raise InputError(f"{role}: there is no segment '{segment}', or it is empty. {hint}")
+            chosen.setdefault(_role(procedure, role), set()).add(segment)
+    return chosen
+
+
+def _roles_of(segment: str, procedure: Procedure, chosen: dict[str, set[str]]) -> list[str]:
+    """The user's choice adds to what is avoided or crossed, and replaces any other match."""
+    given = [name for name, segments in chosen.items() if plain(segment) in segments]
+    if any(procedure.roles[name].use in ("cross", "inside") for name in given):
+        return given
+    bare = _sideless(segment)
+    return given + [
+        name
+        for name, role in procedure.roles.items()
+        if name not in given
+        and (name not in chosen or role.use in ("avoid", "cross"))
+        and any(fnmatchcase(bare, _sideless(pattern)) for pattern in (name, *role.names))
+    ]
+
+
+def _match(segment: str, roles: list[str], replaced: set[str], procedure: Procedure) -> Match:
+    uses = {"cross" if name in replaced else procedure.roles[name].use for name in roles}
+    use: Use = next((use for use in _STRICTEST_FIRST if use in uses), "avoid")
+    margin = max(map(procedure.margin_of, roles), default=procedure.margin)
+    return Match(segment, tuple(roles), use, None if use == "cross" else margin)

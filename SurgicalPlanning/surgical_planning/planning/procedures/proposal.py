@@ -1,0 +1,180 @@
+"""A whole problem from an anatomy and the name of a procedure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.anatomy.solids import all_bounds
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import Pose, Problem
+from surgical_planning.planning.procedures import biopsy, drilling, safeguards, vessels
+from surgical_planning.planning.procedures.case import Case, Placement
+from surgical_planning.planning.procedures.label_ends import beyond_label_ends
+from surgical_planning.planning.procedures.matching import Names, match_segments, waived_roles
+from surgical_planning.planning.procedures.preset import (
+    Procedure,
+    ProcedureSource,
+    Side,
+    read_procedure,
+)
+from surgical_planning.planning.procedures.regions import (
+    anchored,
+    checked_points,
+    positions_within,
+)
+from surgical_planning.planning.procedures.sampling import Shape, ras
+from surgical_planning.schema import validated
+
+PLACERS: dict[str, Callable[[Case], Placement]] = {
+    "facial-recess": drilling.through_the_facial_recess,
+    "superior-canal": drilling.through_the_superior_canal,
+    "retrolabyrinthine": drilling.behind_the_labyrinth,
+    "aorta": vessels.in_the_aorta,
+    "pulmonary-artery": vessels.into_a_pulmonary_artery,
+    "biopsy": biopsy.to_the_lesion,
+}
+# Together at most the 512 pairs that the planner tries, and proves blocked, one by one.
+ENTRY_POSES, TARGET_POSES = 42, 12
+UNCONFIRMED = "{} placed by a program, not by a surgeon. Confirm before use."
+
+
+def propose(
+    anatomy: Anatomy,
+    procedure: ProcedureSource,
+    *,
+    side: Side | None = None,
+    target: str | ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+    entry_anchor: ArrayLike | None = None,
+    target_anchor: ArrayLike | None = None,
+    waive: Iterable[str] = (),
+    radius: float | None = None,
+    names: Names | None = None,
+) -> Problem:
+    """Propose a problem for a preset's name or a procedure file. Read its `notes`.
+
+    `entry` and `target` replace the ends that would be found. Each is an RAS point or the corners
+    of a polygon on a surface; `target` may also name a segment. The instrument leaves the entry
+    towards `entry_anchor`, and reaches the target from `target_anchor`. `waive` excuses required
+    roles that are not labelled, and `names` maps roles to segments.
+    """
+    preset = read_procedure(procedure)
+    excused = waived_roles(preset, waive)
+    matching = match_segments(all_bounds(anatomy)[0], preset, names=names, waive=excused, side=side)
+    safeguards.refuse_missing(matching.missing)
+    case = Case(anatomy, _with_radius(preset, radius), matching, side)
+    if case.procedure.instrument != preset.instrument:
+        case.notes.append(
+            f"The instrument's radius is {radius:g} mm as asked, not the procedure's "
+            f"{preset.instrument.radius:g} mm."
+        )
+    _take_the_users_ends(case, entry, target)
+    anchors = [
+        None if anchor is None else checked_points(anatomy, anchor, "anchor", polygon=False)[0]
+        for anchor in (entry_anchor, target_anchor)
+    ]
+    placement = _placed(case, *anchors)
+    waived = list(matching.waived)
+    if preset.in_the_ear:
+        far = safeguards.only_in_the_other_ear(case, np.array(placement.goals[0].position))
+        safeguards.refuse_missing([role for role in far if role not in excused], "This ear")
+        waived += far
+    found = [end for end, own in (("entry", entry), ("goal", target)) if own is None]
+    notes = safeguards.label_notes(case, waived) + case.notes + list(preset.notes)
+    if found:
+        subject = "The entry and the goal were" if len(found) == 2 else f"The {found[0]} was"
+        notes.insert(0, UNCONFIRMED.format(subject))
+    return _problem(case, placement, notes)
+
+
+def _with_radius(preset: Procedure, radius: float | None) -> Procedure:
+    if radius is None:
+        return preset
+    return preset.replace(instrument=preset.instrument.replace(radius=radius))
+
+
+def _take_the_users_ends(
+    case: Case, entry: ArrayLike | None, target: str | ArrayLike | None
+) -> None:
+    anatomy, is_biopsy = case.anatomy, case.procedure.placement == "biopsy"
+    if target is None and is_biopsy:
+        target = biopsy.the_only_lesion(case)
+    if isinstance(target, str):
+        name = anatomy[target].name
+        if name not in all_bounds(anatomy)[0]:
+            raise InputError(f"The target '{name}' is empty.")
+        case.targets = biopsy.middle_of(Shape(anatomy, [name]))[None]
+        case.notes.append(f"The goal is the deepest point of {name}, at {ras(case.targets[0])}.")
+        if is_biopsy and not any(m.roles for m in case.matching.matches if m.segment == name):
+            case.entered.add(name)
+    elif target is not None:
+        corners = checked_points(anatomy, target, "target", polygon=True)
+        surface = case.lumen or case.shape("lesion") or case.shape(case.procedure.goal_role)
+        surface = Shape(anatomy, []) if case.lumen else surface
+        case.targets = positions_within(anatomy, corners, surface, TARGET_POSES)
+    if entry is not None:
+        corners = checked_points(anatomy, entry, "entry", polygon=True)
+        surfaces = [case.shape(role) for role in ("bone", "skin", "organ")]
+        surface = min(surfaces, key=lambda shape: np.abs(shape.distance(corners)).mean())
+        case.entries = positions_within(anatomy, corners, surface, ENTRY_POSES)
+    if is_biopsy and case.targets is not None:
+        biopsy.enter_the_target(case, case.targets)
+
+
+def _placed(case: Case, entry_anchor: Floats | None, target_anchor: Floats | None) -> Placement:
+    """The user's ends where there are any, and the procedure's for the rest."""
+    if case.entries is None or case.targets is None:
+        found = PLACERS[case.procedure.placement](case)
+    else:
+        stops = [case.entries[:, None], entry_anchor, target_anchor, case.targets[None]]
+        corners = np.broadcast_arrays(*(stop for stop in stops if stop is not None))
+        paths = np.linspace(corners[:-1], corners[1:], 40)
+        found = Placement([], [], beyond_label_ends(case, paths))
+        if case.procedure.in_the_ear:
+            case.notes.append("Both ends are yours, so nothing holds the path to the usual route.")
+    ends: list[Sequence[Pose]] = []
+    for own, anchor, proposed, leaving in (
+        (case.entries, entry_anchor, found.starts, True),
+        (case.targets, target_anchor, found.goals, False),
+    ):
+        if own is None and anchor is None:
+            ends.append(list(proposed))
+        elif own is None:
+            ends.append(anchored(np.array([pose.position for pose in proposed]), anchor, leaving))
+        elif anchor is None and proposed and case.procedure.in_the_ear and not leaving:
+            # The direction of arrival is what holds a path to its route.
+            ends.append([proposed[0].replace(position=tuple(place)) for place in own.tolist()])
+        else:
+            ends.append(anchored(own, anchor, leaving))
+    return Placement(ends[0], ends[1], found.keep_out)
+
+
+def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
+    procedure, lumen = case.procedure, case.lumen.segments
+    fields = {
+        "anatomy": case.anatomy,
+        "instrument": procedure.instrument,
+        "avoid": safeguards.obstacles(case),
+        "start": dict(procedure.start, poses=placement.starts),
+        "goal": dict(procedure.goal, poses=placement.goals, contact=_contact(case)),
+        "keep_out": placement.keep_out,
+        "notes": notes,
+    }
+    if lumen:
+        margin = max(m.margin or 0.0 for m in case.matching.matches if m.use == "inside")
+        fields["stay_inside"] = {"structures": lumen, "margin": margin}
+    elif procedure.roles[procedure.goal_role].use == "inside":
+        case.needed(procedure.goal_role)
+    return validated(Problem, fields)
+
+
+def _contact(case: Case) -> dict[str, object] | None:
+    touched = case.matching.segments(case.procedure.goal_role)
+    if not touched or not case.procedure.contact_within:
+        return None
+    return {"structures": touched, "within": case.procedure.contact_within}

@@ -1,0 +1,83 @@
+"""What a proposal refuses to do unasked, and what it tells the user."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from surgical_planning.anatomy.model import Anatomy, Voxels
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.planning.procedures.case import Case
+from surgical_planning.planning.procedures.sampling import Shape, overlap
+
+IN_THIS_EAR = 30.0
+
+
+def refuse_missing(roles: Sequence[str], where: str = "The anatomy") -> None:
+    if roles:
+        waivers = " ".join(f"--waive {role}" for role in roles)
+        raise InputError(
+            f"{where} lacks {', '.join(roles)}, which this procedure puts at risk. Segment what "
+            f"is missing, name its segment with --name {roles[0]}=SEGMENT, or plan without its "
+            f"protection with: {waivers}"
+        )
+
+
+def only_in_the_other_ear(case: Case, goal: Floats) -> list[str]:
+    """The required roles that are labelled, but not near the goal."""
+    return [
+        name
+        for name, role in case.procedure.roles.items()
+        if role.required and (shape := case.shape(name)) and not shape.holds(goal, IN_THIS_EAR)
+    ]
+
+
+def obstacles(case: Case) -> dict[str, float]:
+    """In a lumen, the wall stands for every unknown segment that cannot reach into it."""
+    if not (lumen := case.lumen):
+        return case.margins
+    known = {match.segment for match in case.matching.matches if match.roles}
+    return {
+        name: margin
+        for name, margin in case.margins.items()
+        if name in known or _may_overlap(Shape(case.anatomy, [name]), lumen)
+    }
+
+
+def _may_overlap(a: Shape, b: Shape) -> bool:
+    low, high = overlap(a.box, b.box)
+    parts = [part for name in (*a.segments, *b.segments) for part in a.anatomy[name].parts]
+    layers = {part.layer if isinstance(part, Voxels) else part for part in parts}
+    return bool((low < high).all()) and len(layers) > 1
+
+
+def label_notes(case: Case, waived: Sequence[str]) -> list[str]:
+    procedure, matches = case.procedure, case.matching.matches
+    notes = [f"Waived: {role} is not labelled, and the path may cut it." for role in waived]
+    absent = [
+        name
+        for name, role in procedure.roles.items()
+        if role.use == "avoid" and not role.required and not case.shape(name)
+    ]
+    crossed = [match.segment for match in matches if match.use == "cross"] + sorted(case.entered)
+    unknown = [] if case.lumen else [match.segment for match in matches if not match.roles]
+    for sentence, names in (
+        ("Not labelled separately, so not avoided by name: {}.", absent),
+        ("Empty, so not avoided: {}.", _empty(case.anatomy, [m.segment for m in matches])),
+        ("May be crossed: {}.", crossed),
+        ("The path stays inside {}.", case.lumen.segments),
+    ):
+        if names:
+            notes.append(sentence.format(", ".join(names)))
+    if unknown:
+        which = ", ".join(unknown) if len(unknown) <= 6 else f"{len(unknown)} other segments"
+        notes.append(f"Unknown to the procedure, so avoided by {procedure.margin:g} mm: {which}.")
+    return notes + [
+        f"{match.segment} stands for {', '.join(match.roles)}: check that it covers each."
+        for match in matches
+        if len(match.roles) > 1
+    ]
+
+
+def _empty(anatomy: Anatomy, labelled: Sequence[str]) -> list[str]:
+    return [name for name in anatomy.structures if name not in labelled]

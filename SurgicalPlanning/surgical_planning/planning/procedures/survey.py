@@ -1,0 +1,141 @@
+"""Rough drill routes from a goal, through a gate, out to the cortex, bred for the most room.
+
+A route is two arcs that meet in the gate. Its twelve numbers are the goal, the point in the gate,
+and the two curvature vectors as shares of the limit. The planner gets only the routes' ends.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from surgical_planning.arrays import Floats
+from surgical_planning.planning.procedures.cortex import Cortex
+from surgical_planning.planning.procedures.ear import Ear
+from surgical_planning.planning.procedures.room import Room
+from surgical_planning.planning.procedures.sampling import image_depth, norm, unit
+
+GOAL, VIA, INNER_BEND, OUTER_BEND = range(4)
+FIRST_BROOD, BROOD, PARENTS, GENERATIONS = 900, 200, 24, 12
+BEND_SHARE = 0.9  # a spline cannot hold the full curvature from end to end
+GATE_WIDTH = 0.4
+INNER_POINTS = 28
+OUTER_STATIONS = np.concatenate([np.arange(0.4, 6, 0.4), np.arange(6, 50, 1.0)])
+PER_MM_OF_LENGTH, PER_MM_FROM_THE_ENTRY, NO_WAY_OUT = 0.002, 0.2, 10.0
+
+
+class Routes(NamedTuple):
+    """`headings` are directions of travel. `score` is about the slack, in millimetres."""
+
+    genes: Floats
+    score: Floats
+    starts: Floats
+    start_headings: Floats
+    goal_headings: Floats
+
+    @property
+    def goals(self) -> Floats:
+        return self.genes[:, GOAL]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`goals` and `gate` are the points that a route may end at and pass through."""
+
+    ear: Ear
+    cortex: Cortex
+    room: Room
+    goals: Floats
+    gate: Floats
+
+    def run(self) -> Routes:
+        """Every route that was tried and reaches the cortex, the best first."""
+        rng, mirror = np.random.default_rng(0), self.ear.mirror
+        trees = KDTree(self.goals), KDTree(self.gate)
+        genes = 0.6 * rng.normal(size=(FIRST_BROOD, 4, 3)) * mirror
+        for gene, points in ((GOAL, self.goals), (VIA, self.gate)):
+            ordered = points[np.lexsort((points * mirror).round(3).T)]
+            genes[:, gene] += ordered[rng.integers(len(points), size=FIRST_BROOD)]
+        routes = self._judged(_allowed(genes, *trees))
+        for size in np.geomspace(1.0, 0.08, GENERATIONS):
+            best = np.argsort(-routes.score, kind="stable")[:PARENTS]
+            parents = routes.genes[best[(PARENTS * rng.random(BROOD) ** 2).astype(int)]]
+            steps = rng.normal(size=parents.shape) * mirror * [[1.2], [0.7], [0.5], [0.5]]
+            brood = self._judged(_allowed(parents + size * steps, *trees))
+            routes = Routes(*map(np.concatenate, zip(routes, brood, strict=True)))
+        order = np.argsort(-routes.score, kind="stable")
+        order = order[routes.score[order] > -NO_WAY_OUT]
+        return Routes(*(column[order] for column in routes))
+
+    def _judged(self, genes: Floats) -> Routes:
+        case, rows = self.ear.case, np.arange(len(genes))
+        points = _traced(genes, BEND_SHARE * case.procedure.instrument.curvature_limit)
+        heights, outer = self.cortex.height(points)
+        last = np.maximum(
+            ((heights > 0) & (np.arange(points.shape[1]) > INNER_POINTS)).argmax(1), 1
+        )
+        below, above = heights[rows, last - 1], heights[rows, last]
+        step = points[rows, last] - points[rows, last - 1]
+        share = np.clip(above / np.maximum(above - below, 1e-9), 0, 1)
+        starts = points[rows, last] - share[:, None] * step
+        # A leap in height is the bone's outline, which a route leaves through the skull base.
+        out = (last > 1) & outer[rows, last] & (above - below < 2 * norm(step))
+        out &= image_depth(case.anatomy, starts) > 0.1
+        drilled = (np.arange(points.shape[1]) <= last[:, None]) & out[:, None]
+        target = case.shape(case.procedure.goal_role)
+        from_the_goal = norm(points - points[:, :1])
+        in_contact = from_the_goal < (case.procedure.contact_within or 0.0)
+        score = np.minimum(
+            self.room.least(points, drilled & ~in_contact),
+            self.room.least(points, drilled & in_contact, ignoring=target.segments),
+        )
+        # The drill must arrive from outside, and not through the target.
+        inner = points[:, :INNER_POINTS]
+        score -= 10 * (target.holds(inner) & (from_the_goal[:, :INNER_POINTS] > 0.5)).mean(axis=1)
+        score -= PER_MM_OF_LENGTH * norm(starts - points[:, 0])
+        if case.entries is not None:
+            score -= PER_MM_FROM_THE_ENTRY * KDTree(case.entries).query(starts)[0]
+        score[~out] = -np.inf
+        return Routes(genes, score, starts, -unit(step), unit(points[:, 0] - points[:, 1]))
+
+
+def _allowed(genes: Floats, goals: KDTree, gate: KDTree) -> Floats:
+    genes[:, GOAL] = goals.data[goals.query(genes[:, GOAL])[1]]
+    nearest = gate.data[gate.query(genes[:, VIA])[1]]
+    genes[:, VIA] = nearest + _capped(genes[:, VIA] - nearest, GATE_WIDTH)
+    genes[:, INNER_BEND:] = _capped(genes[:, INNER_BEND:], 1.0)
+    return genes
+
+
+def _capped(vectors: Floats, length: float) -> Floats:
+    return unit(vectors) * np.minimum(norm(vectors), length)[..., None]
+
+
+def _across(vectors: Floats, directions: Floats) -> Floats:
+    return vectors - directions * (vectors * directions).sum(axis=1, keepdims=True)
+
+
+def _arcs(origins: Floats, tangents: Floats, bends: Floats, stations: Floats) -> Floats:
+    turns = norm(bends)[:, None] * stations / np.pi
+    ahead, aside = stations * np.sinc(turns), stations**2 / 2 * np.sinc(turns / 2) ** 2
+    return (
+        origins[:, None] + ahead[..., None] * tangents[:, None] + aside[..., None] * bends[:, None]
+    )
+
+
+def _traced(genes: Floats, curvature: float) -> Floats:
+    """Points from the goal outwards, of shape (routes, points, 3)."""
+    chords = genes[:, VIA] - genes[:, GOAL]
+    along, spans = unit(chords), norm(chords)[:, None]
+    bends = curvature * _across(genes[:, INNER_BEND], along)
+    half_turns = np.arcsin(np.minimum(norm(bends)[:, None] * spans / 2, 1))
+    ahead, aside = np.cos(half_turns) * along, np.sin(half_turns) * unit(bends)
+    first_bends = np.cos(half_turns) * bends + np.sin(half_turns) * norm(bends)[:, None] * along
+    stations = spans / np.sinc(half_turns / np.pi) * np.linspace(0, 1, INNER_POINTS)
+    inner = _arcs(genes[:, GOAL], ahead - aside, first_bends, stations)
+    outer_bends = curvature * _across(genes[:, OUTER_BEND], ahead + aside)
+    outer = _arcs(genes[:, VIA], ahead + aside, outer_bends, OUTER_STATIONS[None])
+    return np.concatenate([inner, outer], axis=1)

@@ -1,0 +1,91 @@
+"""The ends of a guidewire's way through the aorta, and of a catheter's into a pulmonary artery."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from surgical_planning.arrays import Array
+from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import Pose
+from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case, Placement, poses
+from surgical_planning.planning.procedures.sampling import Shape, step_for
+from surgical_planning.planning.procedures.tubes import CentreLine, Tubes
+
+LATTICE_POINTS, FINEST_STEP = 700_000, 1.5
+TRUNK_SHARE, TRUNK_RADIUS = 0.35, 5.0  # thinner than both, in its widest and in mm, is a branch
+FROM_THE_END = 8.0, 20.0  # the stretch in whose widest place a pose is put
+TANGENT_REACH = 10.0
+LEAST_LIMB = 15.0  # how far both ends of an arch lie below its top
+
+
+def in_the_aorta(case: Case) -> Placement:
+    """From the lowest part of the descending aorta to the ascending aorta above its root."""
+    case.needed("aorta", "true_lumen")
+    tubes, trunk = _trunk(case.lumen)
+    first = trunk[tubes.distances(trunk[tubes.depths[trunk].argmax()])[trunk].argmax()]
+    line = tubes.line(first, trunk[tubes.distances(first)[trunk].argmax()])
+    heights = line.points[:, 2]
+    level = max(heights[0], heights[-1])
+    if heights.max() - level > LEAST_LIMB:
+        # Of an arch's two limbs, the ascending one lies in front.
+        upper = line.points[heights >= level]
+        backwards = upper[0, 1] > upper[-1, 1]
+        course = "from the lowest descending aorta, over the arch, to the ascending aorta"
+    else:
+        backwards = heights[0] > heights[-1]
+        course = "from the label's lower end to its upper end, as it has no whole arch"
+    line = line.reversed() if backwards else line
+    if case.entries is None and case.targets is None:
+        case.notes.append(f"The path runs {course}.")
+    return _between_the_ends(case, line)
+
+
+def into_a_pulmonary_artery(case: Case) -> Placement:
+    """From the right atrium, or else from the root of the trunk, into the artery of one side."""
+    tubes, trunk = _trunk(case.needed("pulmonary_artery"))
+    side, points = case.side or "right", tubes.points[trunk]
+    root = trunk[(points[:, 1] - points[:, 2] / 2).argmax()]
+    branch = trunk[(points[:, 0] * (1 if side == "right" else -1) - points[:, 1] / 2).argmax()]
+    placement = _between_the_ends(case, tubes.line(root, branch))
+    if case.targets is None:
+        other = "" if case.side else "; --side left chooses the other"
+        case.notes.append(f"The goal is in the {side} pulmonary artery{other}.")
+    if case.entries is not None:
+        return placement
+    if not (case.shape("right_atrium") and case.shape("right_ventricle")):
+        case.notes.append(
+            "The right atrium and ventricle are not both labelled, so the path starts in the "
+            "pulmonary trunk. The way through the heart is not planned."
+        )
+        return placement
+    atrium, _ = _trunk(case.shape("right_atrium"))
+    return Placement(poses([atrium.points[atrium.depths.argmax()]]), placement.goals)
+
+
+def _trunk(lumen: Shape) -> tuple[Tubes, Array]:
+    """A lumen's lattice, and the nodes that lie deep in its largest piece."""
+    tubes = Tubes(lumen, step_for(lumen.box, LATTICE_POINTS, FINEST_STEP))
+    if not len(tubes.points):
+        raise InputError(f"{' and '.join(lumen.segments)}: there is no inside to stay in.")
+    depths = np.where(tubes.pieces == np.bincount(tubes.pieces).argmax(), tubes.depths, -1.0)
+    return tubes, np.flatnonzero(depths >= min(TRUNK_SHARE * depths.max(), TRUNK_RADIUS))
+
+
+def _between_the_ends(case: Case, line: CentreLine) -> Placement:
+    if line.along[-1] < 2 * FROM_THE_END[1] + TANGENT_REACH:
+        raise InputError(
+            f"{' and '.join(case.lumen.segments)} is only {line.along[-1]:.0f} mm long, too short "
+            f"to place a start and a goal in. {PLACE_IT_YOURSELF}"
+        )
+    start, goal = _near_the_end(line, 1), _near_the_end(line.reversed(), -1)
+    if case.targets is not None:
+        return Placement([start], poses(case.targets))
+    return Placement([start], [goal])
+
+
+def _near_the_end(line: CentreLine, sense: int) -> Pose:
+    along = line.along
+    stretch = np.flatnonzero((along >= FROM_THE_END[0]) & (along <= FROM_THE_END[1]))
+    node = stretch[line.radii[stretch].argmax()]
+    heading = line.heading(along[node] - TANGENT_REACH / 2, along[node] + 1.5 * TANGENT_REACH)
+    return poses([line.points[node]], [sense * heading])[0]
