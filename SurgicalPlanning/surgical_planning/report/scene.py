@@ -18,11 +18,12 @@ from surgical_planning.report.surfaces import area, joined, surfaces
 from surgical_planning.report.tube import tube
 from surgical_planning.report.wording import at_least, label, tightest_first
 
-LISTED_TRIANGLES, CROSSED_TRIANGLES, OTHER_TRIANGLES = 180_000, 30_000, 25_000
+LISTED_TRIANGLES, CROSSED_TRIANGLES, OTHER_TRIANGLES = 130_000, 20_000, 15_000
 MAX_OTHERS, MAX_POSES, MAX_RINGS = 10, 200, 160
 KEEP_OUT_COLOUR = "#e0202c"
 _OPACITIES = {
     "listed": (0.13, 0.65),
+    "tightest": (0.35, 0.65),
     "lumen": (0.13, 0.2),
     "keep_out": (0.13, 0.35),
     "crossed": (0.04, 0.4),
@@ -102,12 +103,16 @@ def _structures(plan: Plan, box: Floats, focus: Floats) -> list[dict[str, Any]]:
         shown += [(n, "lumen" if n in lumina else role, mesh) for n, mesh in meshes.items()]
     shown += [(region.name, "keep_out", _region_mesh(region)) for region in problem.keep_out]
     palette = colours(problem)
+    tightest = [name for path in plan.trajectories for name in tightest_first(path)[:1]]
+    tightest += plan.diagnosis.structures if plan.diagnosis else ()
     return [
         {
             "name": name,
             "role": role,
             "colour": palette[name],
-            "opacity": _opacity(role, mesh, box),
+            "opacity": _opacity(
+                "tightest" if role == "listed" and name in tightest else role, mesh, box
+            ),
             "mesh": _packed(mesh),
         }
         for name, role, mesh in shown

@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+import numpy as np
+
 from surgical_planning.anatomy.meshes.polygons import LPS_MARK
 from surgical_planning.anatomy.meshes.stl import write_stl
 from surgical_planning.anatomy.model import RAS_TO_LPS
+from surgical_planning.arrays import Floats
 from surgical_planning.files import atomic, write_text
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Trajectory
@@ -27,6 +30,7 @@ _DISPLAY = {
     "lineThickness": 0.4,
 }
 _STL_TITLE = 80
+_SAGITTA = 0.004  # mm by which the tube's axis may leave the curve
 
 
 def write_curve(problem: Problem, trajectory: Trajectory, path: Path) -> None:
@@ -55,7 +59,7 @@ def write_curve(problem: Problem, trajectory: Trajectory, path: Path) -> None:
 def write_tube(problem: Problem, trajectory: Trajectory, path: Path) -> None:
     instrument, shaft = problem.instrument, problem.instrument.shaft
     mesh = tube(
-        trajectory.points,
+        _axis(trajectory),
         instrument.radius,
         shaft=(shaft.radius, shaft.tip_length) if shaft else None,
     )
@@ -67,3 +71,14 @@ def write_tube(problem: Problem, trajectory: Trajectory, path: Path) -> None:
         write_stl(draft, mesh.vertices * RAS_TO_LPS, mesh.triangles)
         with draft.open("r+b") as stream:
             stream.write(title.encode("ascii", "replace"))
+
+
+def _axis(trajectory: Trajectory) -> Floats:
+    """As few of the trajectory's points as keep their chords within _SAGITTA of them all."""
+    points = trajectory.points
+    for stride in (16, 8, 4, 3, 2):
+        kept = np.append(np.arange(0, len(points) - 1, stride), len(points) - 1)
+        chords = [np.interp(np.arange(len(points)), kept, axis) for axis in points[kept].T]
+        if np.linalg.norm(np.column_stack(chords) - points, axis=1).max() <= _SAGITTA:
+            return points[kept]
+    return points

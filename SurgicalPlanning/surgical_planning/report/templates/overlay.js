@@ -78,7 +78,7 @@ class Overlay {
     pen.fillText(text, place.x, place.y + 1);
   }
 
-  axes() {
+  axes(subject) {
     const { right, up, eye, height } = this.camera;
     const middle = [60, height - 60];
     this.disc(middle, 54, "#ffffffe0", "#ccd2d9");
@@ -94,7 +94,7 @@ class Overlay {
       this.pen.fillText(letter, end[0], end[1] + 1);
     }
     const facing = arms.filter((arm) => arm.nearness > 0.35).map((arm) => SIDE_NAMES[arm.letter]);
-    const caption = `Seen from ${facing.reverse().join(", ")}`;
+    const caption = `${subject}, seen from ${facing.reverse().join(", ")}`;
     this.write(caption, [10 + this.pen.measureText(caption).width / 2, 16], INK);
   }
 

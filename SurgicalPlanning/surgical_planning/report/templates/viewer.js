@@ -46,7 +46,7 @@ function draw() {
     ...poseMarks(scene.starts, "Start", COLOURS.start, 1),
     ...poseMarks(scene.goals, "Goal", COLOURS.goal, -1),
   ]);
-  overlay.axes();
+  overlay.axes(scene.together ? "All canals" : tubes.length ? `Trajectory ${chosen + 1}` : "No path");
   overlay.scale();
 }
 
