@@ -19,7 +19,9 @@ def timed(problem, folder, seed):
     settings = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache", "PYTHONPATH": str(source)}
     command = [sys.executable, "-m", "surgical_planning", "plan", problem, "--out", f"{folder}/out"]
     began = time.perf_counter()
-    process = subprocess.Popen([*command, "--seed", str(seed)], env=settings, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*command, "--seed", str(seed)], env=settings, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(status) in (0, 1)
     return time.perf_counter() - began, usage.ru_maxrss / 1024
@@ -32,7 +34,9 @@ def main():
         row("problem", "seconds", "peak MB")
         row("first run, compiling", *(f"{x:.1f}" for x in timed(chosen[0][1], folder, 0)))
         for name, path, _ in chosen:
-            seconds, megabytes = zip(*(timed(path, folder, s) for s in range(arguments.seeds)), strict=True)
+            seconds, megabytes = zip(
+                *(timed(path, folder, s) for s in range(arguments.seeds)), strict=True
+            )
             row(name, f"{median(seconds):.2f}", f"{max(megabytes):.0f}")
 
 

@@ -59,7 +59,9 @@ def against_the_peer(results):
     ]
     valid = fmean(run["valid"] for _, peer in compared.values() for run in peer)
     print(f"OMPL: a valid path in {valid:.0%} of runs on {len(compared)} problems")
-    print(f"first solutions, summed: {sums[0]:.3f} s against {sums[1]:.2f} s, {sums[1] / sums[0]:.0f}x")
+    print(
+        f"first solutions, summed: {sums[0]:.3f} s against {sums[1]:.2f} s, {sums[1] / sums[0]:.0f}x"
+    )
 
     def whole(runs):
         return median(run["prepare"] + run["first"] for run in runs)
@@ -89,21 +91,37 @@ def main():
         right = sum(run["status"] == expected and not run["rejected"] for run in own)
         wrong += len(own) - right
         results[name] = own, peer, best
-        slacks = ("-", "-") if best is None else (f"{min(r['slack'] for r in own):.3f}", f"{best:.3f}")
+        slacks = (
+            ("-", "-") if best is None else (f"{min(r['slack'] for r in own):.3f}", f"{best:.3f}")
+        )
         times = ms(own, "prepare"), "-" if best is None else ms(own, "first"), ms(own, "total")
         theirs = sum(run["valid"] for run in peer) if peer else "-"
-        row(name, f"{right}/{len(own)}", *slacks, *times, theirs, ms(peer, "prepare"), ms(peer, "first"))
+        row(
+            name,
+            f"{right}/{len(own)}",
+            *slacks,
+            *times,
+            theirs,
+            ms(peer, "prepare"),
+            ms(peer, "first"),
+        )
 
     runs = [run for own, _, _ in results.values() for run in own]
     solvable = [(own, best) for own, _, best in results.values() if best is not None]
     narrow = sum(r["slack"] < best - max(0.05, 0.05 * best) for own, best in solvable for r in own)
     firsts = [1000 * median(run["first"] for run in own) for own, _ in solvable] or [math.nan]
     blocked = [run["total"] - run["prepare"] for run in runs if run["status"] == "blocked"]
-    print(f"\n{len(runs) - wrong} of {len(runs)} runs right; {sum(r['cut_short'] for r in runs)} cut short")
-    print(f"checker rejected {sum(r['rejected'] for r in runs)} of {sum(r['checked'] for r in runs)} trajectories")
+    print(
+        f"\n{len(runs) - wrong} of {len(runs)} runs right; {sum(r['cut_short'] for r in runs)} cut short"
+    )
+    print(
+        f"checker rejected {sum(r['rejected'] for r in runs)} of {sum(r['checked'] for r in runs)} trajectories"
+    )
     print(f"{narrow} runs more than 5% and 0.05 mm below the best known slack")
     print(f"first solution: median problem {median(firsts):.2f} ms, slowest {max(firsts):.1f} ms")
-    print(f"whole plan: median {median(r['total'] for r in runs):.2f} s, slowest {max(r['total'] for r in runs):.2f} s")
+    print(
+        f"whole plan: median {median(r['total'] for r in runs):.2f} s, slowest {max(r['total'] for r in runs):.2f} s"
+    )
     print(f"blocked within {max(blocked, default=math.nan):.2f} s of preparation")
     against_the_peer(results)
     return 1 if wrong else 0

@@ -46,7 +46,9 @@ def refined(splines, arcs, judge, planner, seed):
 
 def summary(name, runs):
     if runs:
-        counts = [f"{sum(run[key] for run in runs)}/{len(runs)}" for key in ("succeeded", "improved")]
+        counts = [
+            f"{sum(run[key] for run in runs)}/{len(runs)}" for key in ("succeeded", "improved")
+        ]
         middles = [f"{median(run[key] for run in runs):.3f}" for key in ("seconds", "gain")]
         row(name, *counts, *middles, f"{sum(run['arcs'] for run in runs)}/{2 * len(runs)}")
 
@@ -59,14 +61,20 @@ def main():
         problem = sp.read_problem(path)
         if best is None or problem.instrument.curvature_limit == 0:
             continue
-        setting = with_motion(problem, "spline"), with_motion(problem, "arcs"), checker.Problem(path)
+        setting = (
+            with_motion(problem, "spline"),
+            with_motion(problem, "arcs"),
+            checker.Problem(path),
+        )
         tries = [(p, seed) for p in ("guided", "spline-birrt") for seed in range(arguments.seeds)]
         results[name] = [run for attempt in tries if (run := refined(*setting, *attempt))]
         checker.load_labels.cache_clear()
         summary(name, results[name])
     print()
     for group in sorted(set(map(family, results))):
-        summary(group, [run for name, runs in results.items() if family(name) == group for run in runs])
+        summary(
+            group, [run for name, runs in results.items() if family(name) == group for run in runs]
+        )
     summary("all", [run for runs in results.values() for run in runs])
 
 

@@ -53,7 +53,9 @@ def main():
         summary(name, results[name])
     print()
     for group in sorted(set(map(family, results))):
-        summary(group, [run for name, runs in results.items() if family(name) == group for run in runs])
+        summary(
+            group, [run for name, runs in results.items() if family(name) == group for run in runs]
+        )
     summary("all", [run for runs in results.values() for run in runs])
 
 

@@ -41,21 +41,29 @@ def tight_problems(model, rng):
     """Those whose ends are roomy and whose straight way is most obstructed come first."""
     start, goal = (np.array(end.poses[0].position) for end in (model.start, model.goal))
     length, grid = np.linalg.norm(goal - start), model.anatomy.grid
-    paths = random_paths(rng, 0.3 * start + 0.7 * goal, model.instrument.max_curvature, length, 1500)
+    paths = random_paths(
+        rng, 0.3 * start + 0.7 * goal, model.instrument.max_curvature, length, 1500
+    )
     scored = []
 
     def room(points):
         return np.min(list(sp.clearance(model, points).values()), axis=0) + model.instrument.radius
 
     for points, tangents in paths:
-        if grid.contains(points) and room(points[::6]).min() > 0.7 and (along := room(points)).min() > 0.7:
+        if (
+            grid.contains(points)
+            and room(points[::6]).min() > 0.7
+            and (along := room(points)).min() > 0.7
+        ):
             chord = room(np.linspace(points[0], points[-1], 20)).min()
             scored.append((min(along[[0, -1]].min(), 3) - chord, points, tangents))
     for _, points, tangents in sorted(scored, key=lambda entry: -entry[0])[:PER_ANATOMY]:
         first, last = (sp.Pose(position=points[n], direction=tangents[n]) for n in (0, -1))
         problem = model.replace(
             start=sp.End(poses=[first]),
-            goal=sp.End(poses=[last]) if model.goal.poses[0].direction else model.goal.replace(poses=[{"position": last.position}]),
+            goal=sp.End(poses=[last])
+            if model.goal.poses[0].direction
+            else model.goal.replace(poses=[{"position": last.position}]),
             instrument=model.instrument.replace(radius=0.1),
         )
         search = Search(Task(problem), guided, 99, Budget())
@@ -78,7 +86,9 @@ def main():
     row("anatomy of", "runs", "found", "as wide", "median ms", "slowest ms")
     for number, (name, path, _) in enumerate(problems(arguments.only or ANATOMIES)):
         made = tight_problems(sp.read_problem(path), np.random.default_rng(number))
-        plans = [sp.plan(p, seed=s, max_trajectories=1) for p in made for s in range(arguments.seeds)]
+        plans = [
+            sp.plan(p, seed=s, max_trajectories=1) for p in made for s in range(arguments.seeds)
+        ]
         summary(name, plans)
         everything += plans
     summary("all", everything)

@@ -19,6 +19,7 @@ def plan(
     out: Out,
     seed: Seed = 0,
     time_limit: Annotated[float, typer.Option(help="A cap on planning, in seconds.")] = 5.0,
+    effort: Annotated[int, typer.Option(min=1, help="Multiplies the number of attempts.")] = 1,
     threads: Annotated[int, typer.Option(min=0, help="0 uses every core.")] = 1,
     planner: Annotated[
         str, typer.Option(help="guided, spline-birrt, spline-rrt, arc-birrt or bevel-rrt.")
@@ -33,6 +34,7 @@ def plan(
             sp.read_problem(problem),
             seed=seed,
             time_limit=time_limit,
+            effort=effort,
             threads=threads,
             planner=planner,
             max_trajectories=max_trajectories,

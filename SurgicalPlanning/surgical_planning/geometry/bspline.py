@@ -33,7 +33,7 @@ def weighted(polygon: Floats, first: int, stencil: Stencil) -> Vec:
 @helper
 def stencils_at(spans: int, u: float) -> tuple[int, Stencil, Stencil]:
     """The first control point, and the stencils of position and velocity, at a parameter."""
-    first = min(int(u), spans - 1)
+    first = int(min(u, spans - 1)) if u > 0 else 0  # also where a degenerate spline made u NaN
     t = u - first
     s = 1 - t
     position = (s**3 / 6, 2 / 3 - t * t + t**3 / 2, 2 / 3 - s * s + s**3 / 2, t**3 / 6)

@@ -80,7 +80,7 @@ def on_piece(curve: Pieces, i: int, t: float) -> tuple[Vec, Vec, Vec]:
 
 @helper
 def on_curve(curve: Pieces, u: float) -> tuple[Vec, Vec, Vec]:
-    i = min(int(u), piece_count(curve) - 1)
+    i = int(min(u, piece_count(curve) - 1)) if u > 0 else 0
     return on_piece(curve, i, u - i)
 
 

@@ -113,6 +113,7 @@ def diagnose(
         min_curvature = _min_curvature(task, seed, budget)
     if min_curvature:
         sentences.append(f"This radius gets through if it can bend at {min_curvature:g}/mm.")
-    if not proof and budget.ran_out:
-        sentences.append("The time limit ended the search; a longer one may find a path.")
+    if not proof:
+        more = "a longer time limit" if budget.ran_out else "more effort"
+        sentences.append(f"A search with {more} may still find a path.")
     return Diagnosis(structures, position, " ".join(sentences), max_radius, min_curvature)

@@ -21,6 +21,7 @@ from surgical_planning.planning.lumina import lumen_solid
 from surgical_planning.planning.problem import WALL, End, KeepOut, Problem
 
 START, GOAL, TIP = range(3)
+FINEST_SCALE = 0.2
 
 _last_packed: WeakKeyDictionary[Anatomy, tuple[Any, Solids]] = WeakKeyDictionary()
 
@@ -69,7 +70,7 @@ class Obstacles:
     @property
     def scale(self) -> float:
         """The least distance that any rule needs: the size of the features that matter."""
-        return float(self.field.rules["need"].min()) if self.names else 1.0
+        return max(float(self.field.rules["need"].min()), FINEST_SCALE) if self.names else 1.0
 
     def between(self, start: Vec, goal: Vec, tip: Vec | None = None) -> Field:
         """The field for a path that uses the poses at these positions."""

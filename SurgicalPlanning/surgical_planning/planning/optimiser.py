@@ -16,7 +16,7 @@ from surgical_planning.planning.field import slacks
 from surgical_planning.planning.limits import with_ends_met
 from surgical_planning.planning.planners import polygon_for, repaired
 from surgical_planning.planning.search import Budget, Candidate, examined
-from surgical_planning.planning.subproblem import COMFORT, Region, best_move
+from surgical_planning.planning.subproblem import COMFORT, WEAVING, Region, best_move
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.witnesses import no_witnesses, planes_around
 
@@ -37,11 +37,11 @@ class Optimised:
 
 
 def cost(task: Task, candidate: Candidate) -> float:
-    """The weighted length, less the weighted slack and comfort."""
+    """The weighted length, less the weighted slack with its small terms for comfort and weaving."""
     curve, weights = candidate.curve, task.problem.weights
     points = curve.at(np.linspace(0, curve.length, 200))[0]
     along = slacks(candidate.pair.field, points, COMFORTABLE * task.obstacles.scale, 0.0, 0.0)[0]
-    clearance = candidate.slack + COMFORT * float(along.mean())
+    clearance = candidate.slack + COMFORT * float(along.mean()) - WEAVING * curve.turn
     return weights.length * curve.length - weights.clearance * clearance
 
 

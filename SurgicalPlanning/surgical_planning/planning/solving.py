@@ -35,6 +35,7 @@ def plan(
     time_limit: float = TIME_LIMIT,
     threads: int = 1,
     planner: str = DEFAULT,
+    effort: int = 1,
     max_trajectories: int = 5,
     optimise: bool = True,
     first_only: bool = False,
@@ -44,13 +45,14 @@ def plan(
 ) -> Plan:
     """Plan certified trajectories, or say why there are none.
 
-    `time_limit` is a cap in seconds; `threads=0` uses every core. `first_only` stops at the first
-    valid path. `costs` are further objectives to minimise in the Pareto front. `progress` gets the
-    share done and a few words, and cancels by raising. `on_first` gets an early certified path.
+    `time_limit` is a cap in seconds; `effort` multiplies the number of attempts; `threads=0` uses
+    every core. `first_only` stops at the first valid path. `costs` are further objectives to
+    minimise in the Pareto front. `progress` gets the share done and a few words, and cancels by
+    raising. `on_first` gets an early certified path.
     """
-    if seed < 0 or threads < 0 or max_trajectories < 1 or not time_limit > 0:
+    if seed < 0 or threads < 0 or min(max_trajectories, effort) < 1 or not time_limit > 0:
         raise InputError(
-            "The seed and the threads cannot be negative; the time limit and the number of "
+            "The seed and the threads cannot be negative; the time limit, the effort and the number of "
             "trajectories must be above 0."
         )
     _refuse_a_path_of_no_length(problem)
@@ -63,7 +65,7 @@ def plan(
     search = Search(task, attempt, seed, budget, first_only=first_only and not problem.ports)
     if on_first and not problem.ports:
         search.on_first = lambda candidate: on_first(certify(task, candidate.curve))
-    proof, diagnosis = _search(search, DIAGNOSIS_SHARE * min(time_limit, 60))
+    proof, diagnosis = _search(search, effort, DIAGNOSIS_SHARE * min(time_limit, 60))
     trajectories: list[Trajectory] = []
     if search.found and problem.ports:
         trajectories = canals(search, problem.ports.count)
@@ -104,23 +106,25 @@ def _refuse_a_path_of_no_length(problem: Problem) -> None:
             raise InputError(f"The start at {list(start.position)} is already at the goal.")
 
 
-def _search(search: Search, reserve: float) -> tuple[bool, Diagnosis | None]:
+def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosis | None]:
     """Search until there are paths or a diagnosis; and say whether that rests on a proof."""
     task, budget = search.task, search.budget
     before_proof, patience = IN_A_LUMEN if task.problem.stay_inside else IN_THE_OPEN
+    guided = search.planner is planner_for(task.problem, DEFAULT)
+    patience, most = effort * patience, effort * MAX_ATTEMPTS
     proof = at_first_sight(task)
     at_an_end = proof is not None
     if not proof:
         search.run(before_proof, patience, reserve)
         proof = None if search.found else by_exhaustion(task, budget)
     if not proof:
-        search.run(MAX_ATTEMPTS if search.found else before_proof * 12, patience, reserve)
+        search.run(effort * before_proof * 16 if guided else most, patience, reserve)
     if search.found:
-        search.run(MAX_ATTEMPTS, patience, reserve)
+        search.run(most, patience, reserve)
         return False, None
     budget.tell(0.7, "Finding what is in the way")
     thinner = widest_for_a_thinner(task, search.seed, budget)
-    if thinner and not proof and search.planner is planner_for(task.problem, DEFAULT):
+    if thinner and guided and not proof:
         # The thinner instrument's widest way may be wide enough after all.
         lucky = examined(task, task.pair(*thinner[1].pair.poses), thinner[1].source)
         if lucky.valid:

@@ -25,6 +25,7 @@ from surgical_planning.planning.witnesses import tightest_planes
 # The mean slack along the path counts for this much beside the least, so that one narrow place
 # does not let the rest of the path be pulled against the walls.
 COMFORT = 0.02
+WEAVING = 0.03  # the millimetres of slack that a radian of turning must earn
 # By this share an edge may differ from the next. More lets curvature peak between the knots.
 UNEVENNESS = 0.002
 WIDEST_CONE = math.radians(80)
@@ -88,11 +89,12 @@ def _held_end(gate: Gate, knot: int, flat: Floats, move: Any) -> list[Any]:
     return [*held, aside == 0 if gate.cone < EXACT else cp.SOC(room, aside)]
 
 
-def _held_curvature(polygon: Floats, course: Course, move: Any) -> list[Any]:
+def _held_curvature(polygon: Floats, course: Course, move: Any) -> tuple[list[Any], Any]:
+    """The constraints, and a bound on the total turn."""
     flat, knots = polygon.ravel(), len(polygon) - 2
     bend = _vectors(BEND, knots, len(flat))
     if course.curvature == 0:
-        return [bend @ move == -bend @ flat]
+        return [bend @ move == -bend @ flat], 0.0
     velocity = (polygon[2:] - polygon[:-2]) / 2
     speed, caps = np.linalg.norm(velocity, axis=1), knot_limits(polygon, course)[0]
     # |bend| ≤ limit × |velocity|² bounds the curvature. The right side is convex, so its tangent
@@ -102,10 +104,12 @@ def _held_curvature(polygon: Floats, course: Course, move: Any) -> list[Any]:
     limit = _along(VELOCITY, 2 * caps[:, None] * velocity, len(flat)) @ move + now
     uneven = _along(BEND, velocity / speed[:, None], len(flat))
     both_ways = sparse.vstack([uneven, -uneven], format="csr")
+    size, share = cp.Variable(knots), np.convolve(np.ones(knots - 1), [0.5, 0.5])
     return [
-        _in_balls(bend @ move + bend @ flat, limit),
+        _in_balls(bend @ move + bend @ flat, size),
+        size <= limit,
         both_ways @ move <= np.maximum(np.tile(UNEVENNESS * speed, 2) - both_ways @ flat, 0),
-    ]
+    ], (share / speed) @ size
 
 
 def best_move(
@@ -117,8 +121,8 @@ def best_move(
     edges = np.diff(polygon[1:-1], axis=0)
     lengths = np.linalg.norm(edges, axis=1)
     lengthening = _along(EDGE, edges / lengths[:, None], size, 1).sum(axis=0) @ move
-    constraints = [
-        *_held_curvature(polygon, course, move),
+    constraints, turn = _held_curvature(polygon, course, move)
+    constraints += [
         *_held_end(course.start, 0, flat, move),
         *_held_end(course.goal, spans, flat, move),
         _in_balls(
@@ -142,7 +146,7 @@ def best_move(
     cost = (
         weights.length * lengthening
         + (weights.length + 1e-4 * weights.clearance) * stretching
-        - weights.clearance * (cp.sum(slack) + COMFORT / spans * cp.sum(comfort))
+        - weights.clearance * (cp.sum(slack) + COMFORT / spans * cp.sum(comfort) - WEAVING * turn)
     )
     problem = cp.Problem(cp.Minimize(cost), constraints)
     with warnings.catch_warnings():

@@ -176,7 +176,7 @@ def tightest_planes(planes: Floats, spans: int, window: float) -> Floats:
     """
     span_of, least = np.empty(len(planes), np.int64), np.full(spans, math.inf)
     for n in range(len(planes)):
-        span_of[n] = min(int(planes[n, PARAMETER]), spans - 1)
+        span_of[n] = stencils_at(spans, planes[n, PARAMETER])[0]
         if planes[n, IS_OBSTACLE]:
             least[span_of[n]] = min(least[span_of[n]], planes[n, SLACK])
     rows, count = np.empty((len(planes), 15)), 0
