@@ -98,6 +98,12 @@ def _sideless(name: str) -> str:
     return "_".join(word for word in _words(name) if word not in _SIDES)
 
 
+def _is_named(segment: str, pattern: str) -> bool:
+    """A pattern that names a side, as the right atrium does, matches that side alone."""
+    on_its_side = named_side(pattern) in (None, named_side(segment))
+    return on_its_side and fnmatchcase(_sideless(segment), _sideless(pattern))
+
+
 def _role(procedure: Procedure, name: str) -> str:
     role = plain(name.replace("-", "_"))
     if role not in procedure.roles:
@@ -121,13 +127,12 @@ def _roles_of(segment: str, procedure: Procedure, chosen: dict[str, set[str]]) -
     given = [name for name, segments in chosen.items() if plain(segment) in segments]
     if any(procedure.roles[name].use in ("cross", "inside") for name in given):
         return given
-    bare = _sideless(segment)
     return given + [
         name
         for name, role in procedure.roles.items()
         if name not in given
         and (name not in chosen or role.use in ("avoid", "cross"))
-        and any(fnmatchcase(bare, _sideless(pattern)) for pattern in (name, *role.names))
+        and any(_is_named(segment, pattern) for pattern in (name, *role.names))
     ]
 
 

@@ -33,7 +33,8 @@ GOAL_ROLES: dict[str, tuple[str, Use]] = {
 
 
 class Role(Strict):
-    """A structure that a procedure knows. `names` may hold `*`, and leave out left and right.
+    """A structure that a procedure knows. `names` may hold `*`, and match either side
+    unless they name one.
 
     A nerve or vessel is taken to run on for `unknown_beyond` mm where its label ends. A role gives
     way, and may be crossed, where the role that it is `replaced_by` is labelled.
