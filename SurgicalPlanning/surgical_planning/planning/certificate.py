@@ -198,6 +198,7 @@ def _crossed(task: Task, curve: Curve, points: Floats) -> dict[str, float]:
     """The unlisted structures that the instrument touches, and over how much of the path."""
     problem, instrument, began = task.problem, task.problem.instrument, time.perf_counter()
     listed = {*problem.avoid, *(problem.stay_inside.structures if problem.stay_inside else ())}
+    leaflets = problem.stay_inside.leaflets if problem.stay_inside else ()  # a cap would shut them
     names, boxes = all_bounds(problem.anatomy)
     task.prepare_s += time.perf_counter() - began
     spacing, radii = curve.length / (len(points) - 1), np.full(len(points), instrument.radius)
@@ -211,7 +212,7 @@ def _crossed(task: Task, curve: Curve, points: Floats) -> dict[str, float]:
     crossed = {}
     for name in (names[n] for n in np.flatnonzero(in_box.any(axis=0)) if names[n] not in listed):
         began = time.perf_counter()
-        solid = solid_of(problem.anatomy, name)
+        solid = solid_of(problem.anatomy, name, caps=name not in leaflets)
         task.prepare_s += time.perf_counter() - began
         if (
             sweep(Field(solid, rules, np.empty((0, 4))), curve.pieces, 0.0, True)[0].min()

@@ -10,7 +10,7 @@ import numpy as np
 from surgical_planning.anatomy.model import Anatomy
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
-from surgical_planning.planning.problem import KeepOut, Pose
+from surgical_planning.planning.problem import KeepOut, Lumen, Pose
 from surgical_planning.planning.procedures.matching import Matching
 from surgical_planning.planning.procedures.preset import Procedure, Side
 from surgical_planning.planning.procedures.sampling import Shape
@@ -42,6 +42,7 @@ class Case:
     targets: Floats | None = None
     entered: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    stay_inside: Lumen | None = None  # where it is more than the union of `lumen`
 
     def shape(self, *roles: str) -> Shape:
         return Shape(self.anatomy, self.matching.segments(*roles))
@@ -59,6 +60,10 @@ class Case:
     def lumen(self) -> Shape:
         inside = [match.segment for match in self.matching.matches if match.use == "inside"]
         return Shape(self.anatomy, inside)
+
+    @property
+    def wall_margin(self) -> float:
+        return max(m.margin or 0.0 for m in self.matching.matches if m.use == "inside")
 
     @property
     def margins(self) -> dict[str, float]:

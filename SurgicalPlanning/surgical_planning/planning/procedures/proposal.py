@@ -12,7 +12,7 @@ from surgical_planning.anatomy.solids import all_bounds
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Pose, Problem
-from surgical_planning.planning.procedures import biopsy, drilling, safeguards, vessels
+from surgical_planning.planning.procedures import biopsy, drilling, right_heart, safeguards, vessels
 from surgical_planning.planning.procedures.case import Case, Placement
 from surgical_planning.planning.procedures.label_ends import beyond_label_ends
 from surgical_planning.planning.procedures.matching import Names, match_segments, waived_roles
@@ -78,7 +78,8 @@ def propose(
         None if anchor is None else checked_points(anatomy, anchor, "anchor", polygon=False)[0]
         for anchor in (entry_anchor, target_anchor)
     ]
-    placement = _placed(case, *anchors)
+    case.stay_inside = right_heart.opened(case)
+    placement = _placed(right_heart.as_blood(case), *anchors)
     waived = list(matching.waived)
     if preset.in_the_ear:
         far = safeguards.only_in_the_other_ear(case, np.array(placement.goals[0].position))
@@ -159,15 +160,15 @@ def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
     fields = {
         "anatomy": case.anatomy,
         "instrument": procedure.instrument,
-        "avoid": safeguards.obstacles(case),
+        "avoid": safeguards.obstacles(case) | right_heart.obstacles(case),
         "start": dict(procedure.start, poses=placement.starts),
         "goal": dict(procedure.goal, poses=placement.goals, contact=_contact(case)),
         "keep_out": placement.keep_out,
         "notes": notes,
     }
     if lumen:
-        margin = max(m.margin or 0.0 for m in case.matching.matches if m.use == "inside")
-        fields["stay_inside"] = {"structures": lumen, "margin": margin}
+        union = {"structures": lumen, "margin": case.wall_margin}
+        fields["stay_inside"] = case.stay_inside or union
     elif procedure.roles[procedure.goal_role].use == "inside":
         case.needed(procedure.goal_role)
     return validated(Problem, fields)
