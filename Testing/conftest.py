@@ -9,3 +9,14 @@ def shared():
     if "SURGPLAN_DATA" not in os.environ:
         pytest.skip("SURGPLAN_DATA is not set")
     return Path(os.environ["SURGPLAN_DATA"]).resolve()
+
+
+@pytest.fixture
+def own_planners():
+    """Forget the planners that a test registers."""
+    from surgical_planning.planning.planners import PLANNERS
+
+    before = set(PLANNERS)
+    yield
+    for name in set(PLANNERS) - before:
+        del PLANNERS[name]

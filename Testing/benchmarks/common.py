@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "SurgicalPlanning")]
 
-from support import load_tool
+from support import load_tool  # noqa: E402
 
 if "SURGPLAN_DATA" not in os.environ:
     sys.exit("Skipped: SURGPLAN_DATA is not set.")

@@ -59,9 +59,8 @@ def against_the_peer(results):
     ]
     valid = fmean(run["valid"] for _, peer in compared.values() for run in peer)
     print(f"OMPL: a valid path in {valid:.0%} of runs on {len(compared)} problems")
-    print(
-        f"first solutions, summed: {sums[0]:.3f} s against {sums[1]:.2f} s, {sums[1] / sums[0]:.0f}x"
-    )
+    own_s, peer_s = sums
+    print(f"first solutions, summed: {own_s:.3f} s against {peer_s:.2f} s, {peer_s / own_s:.0f}x")
 
     def whole(runs):
         return median(run["prepare"] + run["first"] for run in runs)
@@ -77,7 +76,8 @@ def main():
     arguments = options(__doc__, seeds=10)
     sp.warm_up()
     results, wrong = {}, 0
-    row("problem", "right", "least slack", "best known", "prepare ms", "first ms", "total ms", "OMPL valid", "prepare ms", "first ms")  # fmt: skip
+    timings = "prepare ms", "first ms"
+    row("problem", "right", "slack", "best known", *timings, "total ms", "OMPL valid", *timings)
     for name, path, best in problems(arguments.only):
         judge, seeds = checker.Problem(path), range(arguments.seeds)
         curved = judge.spec["instrument"]["max_curvature"] > 0
@@ -111,17 +111,13 @@ def main():
     narrow = sum(r["slack"] < best - max(0.05, 0.05 * best) for own, best in solvable for r in own)
     firsts = [1000 * median(run["first"] for run in own) for own, _ in solvable] or [math.nan]
     blocked = [run["total"] - run["prepare"] for run in runs if run["status"] == "blocked"]
-    print(
-        f"\n{len(runs) - wrong} of {len(runs)} runs right; {sum(r['cut_short'] for r in runs)} cut short"
-    )
-    print(
-        f"checker rejected {sum(r['rejected'] for r in runs)} of {sum(r['checked'] for r in runs)} trajectories"
-    )
+    cut, rejected, checked = (sum(r[k] for r in runs) for k in ("cut_short", "rejected", "checked"))
+    totals = [run["total"] for run in runs]
+    print(f"\n{len(runs) - wrong} of {len(runs)} runs right; {cut} cut short")
+    print(f"checker rejected {rejected} of {checked} trajectories")
     print(f"{narrow} runs more than 5% and 0.05 mm below the best known slack")
     print(f"first solution: median problem {median(firsts):.2f} ms, slowest {max(firsts):.1f} ms")
-    print(
-        f"whole plan: median {median(r['total'] for r in runs):.2f} s, slowest {max(r['total'] for r in runs):.2f} s"
-    )
+    print(f"whole plan: median {median(totals):.2f} s, slowest {max(totals):.2f} s")
     print(f"blocked within {max(blocked, default=math.nan):.2f} s of preparation")
     against_the_peer(results)
     return 1 if wrong else 0

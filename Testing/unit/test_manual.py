@@ -1,14 +1,11 @@
 import re
 from pathlib import Path
 
-from surgical_planning.planning import planners
-
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_python_page_runs_as_written(tmp_path, monkeypatch):
+def test_the_python_page_runs_as_written(tmp_path, monkeypatch, own_planners):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(planners, "PLANNERS", dict(planners.PLANNERS))
     page, names = (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)

@@ -52,8 +52,8 @@ def plan(
     """
     if seed < 0 or threads < 0 or min(max_trajectories, effort) < 1 or not time_limit > 0:
         raise InputError(
-            "The seed and the threads cannot be negative; the time limit, the effort and the number of "
-            "trajectories must be above 0."
+            "The seed and the threads cannot be negative; the time limit, the effort and the "
+            "number of trajectories must be above 0."
         )
     _refuse_a_path_of_no_length(problem)
     attempt, refine = planner_for(problem, planner), optimise and not first_only

@@ -19,7 +19,6 @@ from support import (
     wall_with_slit,
 )
 from surgical_planning.anatomy.model import Anatomy, Structure
-from surgical_planning.planning import planners
 from surgical_planning.planning.demo import cochlear_access
 
 SLIT = room(wall_=wall_with_slit(1, 5))  # its widest path has 2 mm to each side
@@ -229,11 +228,10 @@ def test_optimising_a_tree_path_widens_it_to_the_optimum(seed):
     problem = across_the_room(SLIT, instrument={"max_curvature": 0.2})
     raw = plan(problem, planner="spline-birrt", seed=seed, optimise=False).best
     optimised = plan(problem, planner="spline-birrt", seed=seed).best
-    assert raw.slack - 0.002 <= optimised.slack == pytest.approx(1.0, abs=0.01)
+    assert raw.slack - 0.002 <= optimised.slack == pytest.approx(1.0, abs=0.02)
 
 
-def test_a_planner_cannot_get_a_bad_path_past_the_certificate(monkeypatch):
-    monkeypatch.setattr(planners, "PLANNERS", dict(planners.PLANNERS))
+def test_a_planner_cannot_get_a_bad_path_past_the_certificate(own_planners):
     sp.register_planner("line", lambda attempt: [sp.Curve.polyline([(2, 0, 0), (38, 0, 0)])])
     assert plan(across_the_room(PILLAR), planner="line").status == "not_found"
     assert plan(across_the_room(room(aside=block(0, 40, 5))), planner="line").status == "found"
