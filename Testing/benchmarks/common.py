@@ -39,3 +39,10 @@ def family(name):
 
 def row(name, *cells):
     print(f"{name:38}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
+
+
+def by_family(results, summary):
+    print()
+    for group in [*sorted(set(map(family, results))), "all"]:
+        among = [name for name in results if group in (family(name), "all")]
+        summary(group, [run for name in among for run in results[name]])

@@ -3,7 +3,7 @@
 import time
 from statistics import median
 
-from common import checker, family, options, problems, row
+from common import by_family, checker, options, problems, row
 
 import surgical_planning as sp
 from surgical_planning.planning import optimiser
@@ -70,12 +70,7 @@ def main():
         results[name] = [run for attempt in tries if (run := refined(*setting, *attempt))]
         checker.load_labels.cache_clear()
         summary(name, results[name])
-    print()
-    for group in sorted(set(map(family, results))):
-        summary(
-            group, [run for name, runs in results.items() if family(name) == group for run in runs]
-        )
-    summary("all", [run for runs in results.values() for run in runs])
+    by_family(results, summary)
 
 
 if __name__ == "__main__":

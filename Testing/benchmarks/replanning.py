@@ -7,7 +7,7 @@ import json
 import time
 
 import numpy as np
-from common import checker, family, options, problems, row
+from common import by_family, checker, options, problems, row
 
 import surgical_planning as sp
 from surgical_planning.evaluation.comparison import disturbed_poses
@@ -51,12 +51,7 @@ def main():
             results[name] += [replanned(plan, judge, pose) for pose in poses]
         checker.load_labels.cache_clear()
         summary(name, results[name])
-    print()
-    for group in sorted(set(map(family, results))):
-        summary(
-            group, [run for name, runs in results.items() if family(name) == group for run in runs]
-        )
-    summary("all", [run for runs in results.values() for run in runs])
+    by_family(results, summary)
 
 
 if __name__ == "__main__":

@@ -214,10 +214,8 @@ def _crossed(task: Task, curve: Curve, points: Floats) -> dict[str, float]:
         began = time.perf_counter()
         solid = solid_of(problem.anatomy, name, caps=name not in leaflets)
         task.prepare_s += time.perf_counter() - began
-        if (
-            sweep(Field(solid, rules, np.empty((0, 4))), curve.pieces, 0.0, True)[0].min()
-            < -ROUNDING
-        ):
+        unbounded = Field(solid, rules, np.empty((0, 4)))
+        if sweep(unbounded, curve.pieces, 0.0, True)[0].min() < -ROUNDING:
             touching = signed_distances(solid, 0, 1.0, points, float(radii.max()), 0.0)[0] < radii
             crossed[name] = min(max(int(touching.sum()), 1) * spacing, curve.length)
     return crossed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -42,9 +43,8 @@ def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
         used = driven.length * reached / (len(driven.points) - 1)
         instrument = instrument.replace(max_length=max(instrument.max_length - used, 1e-6))
     if instrument.max_turn_deg:
-        tangents = driven.curve.at(
-            np.linspace(0, driven.length, len(driven.points))[: reached + 1]
-        )[1]
+        stations = np.linspace(0, driven.length, len(driven.points))
+        tangents = driven.curve.at(stations[: reached + 1])[1]
         turned = math.degrees(np.linalg.norm(np.diff(tangents, axis=0), axis=1).sum())
         instrument = instrument.replace(max_turn_deg=max(instrument.max_turn_deg - turned, 1e-6))
     if contact:
@@ -58,17 +58,13 @@ def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
 def _bent_to(attempt: Attempt, trajectory: Trajectory) -> Floats:
     """The rest of a trajectory, eased over to the new start."""
     course = attempt.pair.course
-    rest = trajectory.points[
-        min(_nearest(trajectory, course.start.position), len(trajectory.points) - 3) :
-    ]
+    reached = min(_nearest(trajectory, course.start.position), len(trajectory.points) - 3)
+    rest = trajectory.points[reached:]
     along = np.arange(len(rest))[:, None] * trajectory.length / (len(trajectory.points) - 1)
     offset, tangent = course.start.position - rest[0], (rest[1] - rest[0]) / along[1]
-    slope = course.start.direction - tangent if course.start.cone < math.pi else 0 * tangent
-    bend = max(course.curvature, 1e-9)
-    span = min(
-        4 * math.sqrt(np.linalg.norm(offset) / bend) + 8 * np.linalg.norm(slope) / bend,
-        along[-1, 0],
-    )
+    slope, bend = course.start.direction - tangent, max(course.curvature, 1e-9)
+    gentle = 4 * math.sqrt(np.linalg.norm(offset) / bend) + 8 * np.linalg.norm(slope) / bend
+    span = min(gentle, along[-1, 0])
     t = np.minimum(along / max(span, 1e-9), 1)
     return rest + (1 - t) ** 2 * ((1 + 2 * t) * offset + t * span * slope)
 
@@ -104,22 +100,12 @@ def replan(
 
     def earlier_paths_first(attempt: Attempt) -> Iterator[Curve]:
         if attempt.number >= len(nearby):
-            return guided(
-                Attempt(
-                    task.problem,
-                    attempt.pair,
-                    attempt.number - len(nearby),
-                    -math.inf,
-                    attempt.seed,
-                )
-            )
+            return guided(dataclasses.replace(attempt, number=attempt.number - len(nearby)))
         route = _bent_to(attempt, nearby[attempt.number])
         return repaired(attempt.pair, polygon_for(attempt.pair.course, route))
 
-    search, proof = (
-        Search(task, earlier_paths_first, seed, Budget(), first_only=True),
-        at_first_sight(task),
-    )
+    search = Search(task, earlier_paths_first, seed, Budget(), first_only=True)
+    proof = at_first_sight(task)
     if not proof:
         search.run(len(nearby) + (0 if problem.stay_inside else FRESH_ATTEMPTS), patience=0)
     trajectories = tuple(t for found in search.found if (t := certify(task, found.curve)).valid)

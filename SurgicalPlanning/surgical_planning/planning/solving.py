@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from surgical_planning.errors import InputError
 from surgical_planning.planning.certificate import certify
@@ -99,11 +100,10 @@ def plan(
 
 def _refuse_a_path_of_no_length(problem: Problem) -> None:
     reach = problem.start.position_tolerance + problem.goal.position_tolerance + 0.01
-    for start in (
-        problem.start.poses if len(problem.start.poses) * len(problem.goal.poses) < 1e5 else ()
-    ):
-        if any(math.dist(start.position, goal.position) <= reach for goal in problem.goal.poses):
-            raise InputError(f"The start at {list(start.position)} is already at the goal.")
+    starts = problem.start.positions
+    for goal in problem.goal.positions:
+        if np.square(starts - goal).sum(axis=1).min() <= reach**2:
+            raise InputError(f"A start is already at the goal, {goal.tolist()}.")
 
 
 def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosis | None]:

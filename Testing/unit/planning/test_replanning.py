@@ -44,3 +44,10 @@ def test_the_contact_zone_does_not_travel_with_the_instrument():
     plan = sp.plan(across_the_room(anatomy, start=start), time_limit=600)
     assert sp.replan(plan, (3, 0, 0), (1, 0, 0)).status == "found"
     assert sp.replan(plan, (12, 3, 0), (1, 0, 0)).status == "blocked"
+
+
+def test_a_pose_at_or_past_the_goal_is_answered(a_plan):
+    for x in (38, 39.5):
+        again = sp.replan(a_plan, (x, 0, 0), (1, 0, 0))
+        assert all(math.dist(t.points[-1], (38, 0, 0)) <= 1 for t in again.trajectories)
+        assert again.trajectories or again.diagnosis
