@@ -10,7 +10,7 @@ from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.procedures.body import entry_depths, outline_note
 from surgical_planning.planning.procedures.case import Case, Placement, poses
-from surgical_planning.planning.procedures.label_ends import beyond_label_ends
+from surgical_planning.planning.procedures.label_ends import mark_label_ends
 from surgical_planning.planning.procedures.preset import Approach
 from surgical_planning.planning.procedures.room import Room
 from surgical_planning.planning.procedures.sampling import (
@@ -21,6 +21,7 @@ from surgical_planning.planning.procedures.sampling import (
     step_for,
     unit,
 )
+from surgical_planning.planning.procedures.spinal_canal import spinal_canal
 
 DIRECTIONS = 4000  # over the whole sphere
 POINTS_ON_A_RAY = 80
@@ -68,6 +69,8 @@ def enter_the_target(case: Case, targets: Floats) -> None:
         names = case.matching.segments(role)
         least = min([reach, *(gaps[name] for name in names)])
         case.entered |= {name for name in names if gaps[name] <= least}
+    if case.procedure.placement == "vertebra":
+        case.keep_out += spinal_canal(case, targets.mean(axis=0))
 
 
 def to_the_lesion(case: Case) -> Placement:
@@ -87,11 +90,11 @@ def to_the_lesion(case: Case) -> Placement:
     case.notes += outline_note(case, cut)
     shares = np.linspace(0, 1, POINTS_ON_A_RAY)[:, None]
     rays = target + shares * (depths[usable, None] * directions[usable])[:, None]
-    rays = rays[_best_fan(case, rays, Room(case, (), ENOUGH_SLACK))]
-    keep_out = beyond_label_ends(case, rays)
-    rays = rays[_best_fan(case, rays, Room(case, keep_out, ENOUGH_SLACK))]
+    rays = rays[_best_fan(case, rays, Room(case, ENOUGH_SLACK))]
+    mark_label_ends(case, rays)
+    rays = rays[_best_fan(case, rays, Room(case, ENOUGH_SLACK))]
     starts = rays[spread_out(rays[:, -1], STARTS_APART, MAX_STARTS), -1]
-    return Placement(poses(starts, target - starts), poses(case.targets), keep_out)
+    return Placement(poses(starts, target - starts), poses(case.targets))
 
 
 def _directions(approach: Approach) -> Floats:

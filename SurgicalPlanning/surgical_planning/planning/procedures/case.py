@@ -20,16 +20,15 @@ PLACE_IT_YOURSELF = "Give both ends yourself, with --entry and --target."
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The poses that were found, and the unlabelled obstacles near the way between them."""
+    """The poses that were found."""
 
     starts: Sequence[Pose]
     goals: Sequence[Pose]
-    keep_out: Sequence[KeepOut] = ()
 
 
 @dataclass(eq=False)
 class Case:
-    """`entries` and `targets` are the user's own positions. Placing adds to `notes`.
+    """`entries` and `targets` are the user's own positions. Placing adds `keep_out` and `notes`.
 
     `entered` are the target segments that the instrument goes into, which are no obstacles.
     """
@@ -38,9 +37,11 @@ class Case:
     procedure: Procedure
     matching: Matching
     side: Side | None = None
+    excused: set[str] = field(default_factory=set)
     entries: Floats | None = None
     targets: Floats | None = None
     entered: set[str] = field(default_factory=set)
+    keep_out: list[KeepOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stay_inside: Lumen | None = None  # where it is more than the union of `lumen`
 

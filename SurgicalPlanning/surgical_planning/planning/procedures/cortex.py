@@ -11,9 +11,11 @@ from surgical_planning.planning.procedures.sampling import image_depth, lattice
 
 STEP = 0.7
 # From the middle of the labyrinth: lateral, anterior and superior.
-FIELD = np.array([[10.0, -40.0, -30.0], [55.0, 20.0, 35.0]])
+FIELD = np.array([[14.0, -40.0, -30.0], [55.0, 20.0, 35.0]])
 USUAL_DEPTH, LEAST_DEPTH = 28.0, 18.0
 PORE = 5  # cells: a hole in the cortex that is narrower is not a way in
+
+PIT, PIT_DEPTH = 21, 4.0  # cells, and mm: nor is the ear canal, or the hollow under the skull
 
 
 class Cortex:
@@ -31,6 +33,7 @@ class Cortex:
         self._heights = ndimage.grey_closing(heights, PORE)
         # Where bone reaches the side of the image, that is a cut and not its surface.
         self._outer = (heights > FIELD[0, 0]) & (heights < edge) & (self._heights - heights < 1)
+        self._outer &= ndimage.grey_closing(heights, PIT) - heights < PIT_DEPTH
         if not self.bone:
             canal = ear.surface("external_auditory_canal", reach=40.0, step=1.0)
             depth = ((canal - ear.middle) * ear.mirror)[:, 0].max(initial=0.0)

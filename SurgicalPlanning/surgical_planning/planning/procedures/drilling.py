@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case, Placement, poses
 from surgical_planning.planning.procedures.cortex import Cortex
 from surgical_planning.planning.procedures.ear import STEP, Ear
-from surgical_planning.planning.procedures.label_ends import beyond_label_ends
+from surgical_planning.planning.procedures.label_ends import mark_label_ends
 from surgical_planning.planning.procedures.room import Room
 from surgical_planning.planning.procedures.sampling import (
     box_round,
@@ -23,11 +25,24 @@ from surgical_planning.planning.procedures.sampling import (
 )
 from surgical_planning.planning.procedures.survey import Routes, Survey
 
-ROUND_WINDOW_RADIUS = 0.6
+ROUND_WINDOW_RADIUS = 0.8
 CANAL_LENGTH, CANAL_LENGTH_BESIDE_DURA = 11.0, 7.0  # from the fundus
+CANAL_CORE = 0.6  # what is nowhere this deep is a stray piece of the label
 ENOUGH_SLACK = 1.5
 NEARLY_AS_GOOD = 0.6
 MAX_STARTS, STARTS_APART = 24, 1.0
+FITS = -0.1  # the planner gains about this much on a rough route
+LOW_ROUTE = (
+    "There is too little room straight behind the posterior canal, so the route passes behind "
+    "and below it. Check that the jugular bulb is labelled up to its dome."
+)
+
+
+class Gate(NamedTuple):
+    """Points of which a route passes one, and what the user is told if it does."""
+
+    points: Floats
+    note: str = ""
 
 
 def through_the_facial_recess(case: Case) -> Placement:
@@ -38,22 +53,28 @@ def through_the_facial_recess(case: Case) -> Placement:
         near = case.shape("cochlea").surface(STEP / 2, box_round(window, ROUND_WINDOW_RADIUS))
         goals = np.vstack([window, near[norm(near - window) < ROUND_WINDOW_RADIUS]])
         case.notes.append(f"The round window is not labelled. It is estimated at {ras(window)}.")
-    return _drilled(ear, goals, _facial_recess(ear, goals.mean(axis=0)))
+    return _drilled(ear, goals, [Gate(_facial_recess(ear, goals.mean(axis=0)))])
 
 
 def through_the_superior_canal(case: Case) -> Placement:
     ear = Ear.of(case)
-    return _drilled(ear, _canal_wall(ear), _ball(ear.superior_arch(), 1.0))
+    return _drilled(ear, _canal_wall(ear), [Gate(_ball(ear.superior_arch(), 1.0))])
 
 
 def behind_the_labyrinth(case: Case) -> Placement:
+    """Between the posterior canal and the dura or, failing that, round the canal's lower limb."""
     ear = Ear.of(case)
     case.needed("semicircular_canals")
-    back = -unit(ear.axes[0] + ear.axes[2])
-    depths = ear.labyrinth @ back
-    rear = ear.labyrinth[depths > np.quantile(depths, 0.98)].mean(axis=0)
-    gate = _ball(rear, 6.0)
-    return _drilled(ear, _canal_wall(ear), gate[(gate - rear) @ back > 1.0])
+    along = ear.labyrinth @ ear.axes[0]
+    rear = ear.labyrinth[along < np.quantile(along, 0.02)].mean(axis=0)
+    near = _ball(rear, 9.0)
+    forwards, upwards, outwards = ear.axes @ (near - rear).T
+    behind = Gate(near[(forwards < 2) & (outwards < -1.5) & (norm(near - rear) < 6)])
+    below = Gate(near[(forwards < 5) & (outwards < 0) & (upwards < -3)], LOW_ROUTE)
+    # A route that stays out of the canals' hull threads none of their rings.
+    canals = ear.labyrinth[along < np.median(along)]
+    hull = ConvexHull(canals[:: len(canals) // 300 + 1]).equations
+    return _drilled(ear, _canal_wall(ear), [behind, below], hull)
 
 
 def _ball(centre: Floats, radius: float) -> Floats:
@@ -93,20 +114,29 @@ def _canal_wall(ear: Ear) -> Floats:
     merged = set(canal.segments) & set(case.matching.segments("dura"))
     length = CANAL_LENGTH_BESIDE_DURA if merged else CANAL_LENGTH
     wall = wall[norm(wall - canal.nearest(ear.middle)) < length]
-    # A surface within the canal is that of a nerve's label, and a stray voxel is no wall.
-    wall = wall[KDTree(wall).query_ball_point(wall, 1.2, return_length=True) >= 20]
+    core = canal.cells(2 * STEP, box_round(ear.middle, 20.0))
+    core = core[canal.distance(core) < -CANAL_CORE]
+    wall = wall[KDTree(core).query(wall)[0] < 2 * CANAL_CORE]
     wall = wall[image_depth(case.anatomy, wall) > 1]
     if not len(wall):
         raise InputError(f"No internal auditory canal lies by the labyrinth. {PLACE_IT_YOURSELF}")
     return wall
 
 
-def _drilled(ear: Ear, goals: Floats, gate: Floats) -> Placement:
+def _drilled(
+    ear: Ear, goals: Floats, gates: list[Gate], shunned: Floats | None = None
+) -> Placement:
     case, cortex = ear.case, Cortex(ear)
-    goal, via = goals.mean(axis=0), gate.mean(axis=0)
+    goal, via = goals.mean(axis=0), gates[0].points.mean(axis=0)
     way = np.vstack([goals, np.linspace(goal, via + 25 * unit(via - goal), 40)])
-    keep_out = beyond_label_ends(case, way)
-    routes = Survey(ear, cortex, Room(case, keep_out, ENOUGH_SLACK), goals, gate).run()
+    mark_label_ends(case, way)
+    room, surveyed = Room(case, ENOUGH_SLACK), []
+    for gate in gates:
+        surveyed.append((Survey(ear, cortex, room, goals, gate.points, shunned).run(), gate))
+        if surveyed[-1][0].best_score > FITS:
+            break
+    routes, gate = max(surveyed, key=lambda each: each[0].best_score)
+    case.notes += [gate.note] if gate.note else []
     if not len(routes.score):
         raise InputError(
             "No route reaches the outer surface of the bone within the image. Label a wider "
@@ -121,7 +151,6 @@ def _drilled(ear: Ear, goals: Floats, gate: Floats) -> Placement:
     return Placement(
         poses(starts, headings if case.procedure.instrument.curvature_limit else None),
         poses(routes.goals[:1], routes.goal_headings[:1]),
-        keep_out,
     )
 
 

@@ -14,6 +14,7 @@ from surgical_planning.planning.procedures.sampling import (
     Shape,
     box_round,
     image_depth,
+    norm,
     overlap,
     ras,
     step_for,
@@ -21,14 +22,14 @@ from surgical_planning.planning.procedures.sampling import (
 from surgical_planning.planning.procedures.tubes import CentreLine, Tubes
 
 NEAR = 6.0  # from the paths that are expected, beyond the instrument's radius and the margin
-LATTICE_POINTS, FINEST_STEP = 250_000, 0.15
+LATTICE_POINTS, FINEST_STEP, MAX_NODES = 250_000, 0.15, 20_000
+TAKEN_WHOLE = 100.0  # a label this small is not cropped, which can split a vessel along its length
 PLACES_NAMED = 3
 
 
-def beyond_label_ends(case: Case, paths: Floats) -> list[KeepOut]:
-    """A straight continuation of each label that ends near the paths' points, with a note."""
+def mark_label_ends(case: Case, paths: Floats) -> None:
+    """Keep out of a straight continuation of each label that ends near the paths' points."""
     lengths, tree = _unknown_lengths(case), KDTree(paths.reshape(-1, 3))
-    regions = []
     for segment, length in lengths.items():
         margin = case.margins[segment]
         near = NEAR + case.procedure.instrument.radius + margin
@@ -38,9 +39,9 @@ def beyond_label_ends(case: Case, paths: Floats) -> list[KeepOut]:
             (ends, radius)
             for ends, radius in _continuations(Shape(case.anatomy, [segment]), box, length)
             if tree.query(np.linspace(ends[0], ends[1], 8))[0].min() < near + radius
-            and not others.holds(ends[0] + (ends[1] - ends[0]) * radius / length, radius / 2)
+            and not others.holds(np.linspace(ends[0], ends[1], 4)[1:], radius / 2).all()
         ]
-        regions += [
+        case.keep_out += [
             KeepOut(
                 name=f"beyond_{segment}" + (f"_{number}" if len(found) > 1 else ""),
                 points=ends.round(3).tolist(),
@@ -56,7 +57,6 @@ def beyond_label_ends(case: Case, paths: Floats) -> list[KeepOut]:
                 f"The label {segment} ends near the path, at {where}. Its course beyond is "
                 f"unknown: a straight continuation of {length:g} mm is kept out of."
             )
-    return regions
 
 
 def _unknown_lengths(case: Case) -> dict[str, float]:
@@ -70,7 +70,10 @@ def _unknown_lengths(case: Case) -> dict[str, float]:
 
 
 def _continuations(shape: Shape, box: Floats, length: float) -> Iterator[tuple[Floats, float]]:
+    if norm(shape.box[1] - shape.box[0]) < TAKEN_WHOLE:
+        box = box_round(shape.box, length)
     step = step_for(overlap(shape.box, box), LATTICE_POINTS, FINEST_STEP)
+    step *= max(len(shape.cells(2 * step, box, 1.5 * step)) * 8 / MAX_NODES, 1) ** (1 / 3)
     for line in Tubes(shape, step, box, reach=0.75 * step).branches():
         radius = _radius_at_the_tip(line, step)
         # A centre line leaves the middle for the rim within a radius or two of its tip.

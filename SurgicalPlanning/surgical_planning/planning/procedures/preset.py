@@ -29,6 +29,7 @@ GOAL_ROLES: dict[str, tuple[str, Use]] = {
     "aorta": ("aorta", "inside"),
     "pulmonary-artery": ("pulmonary_artery", "inside"),
     "biopsy": ("organ", "target"),
+    "vertebra": ("organ", "target"),
 }
 
 
@@ -85,6 +86,10 @@ class Procedure(Strict):
     @property
     def in_the_ear(self) -> bool:
         return self.placement in EAR_PLACEMENTS
+
+    @property
+    def is_a_biopsy(self) -> bool:
+        return self.goal_role == "organ"
 
     def margin_of(self, role: str) -> float:
         own = self.roles[role].margin

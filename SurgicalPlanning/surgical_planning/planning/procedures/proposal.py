@@ -14,7 +14,7 @@ from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Pose, Problem
 from surgical_planning.planning.procedures import biopsy, drilling, right_heart, safeguards, vessels
 from surgical_planning.planning.procedures.case import Case, Placement
-from surgical_planning.planning.procedures.label_ends import beyond_label_ends
+from surgical_planning.planning.procedures.label_ends import mark_label_ends
 from surgical_planning.planning.procedures.matching import Names, match_segments, waived_roles
 from surgical_planning.planning.procedures.preset import (
     Procedure,
@@ -37,6 +37,7 @@ PLACERS: dict[str, Callable[[Case], Placement]] = {
     "aorta": vessels.in_the_aorta,
     "pulmonary-artery": vessels.into_a_pulmonary_artery,
     "biopsy": biopsy.to_the_lesion,
+    "vertebra": biopsy.to_the_lesion,
 }
 # Together at most the 512 pairs that the planner tries, and proves blocked, one by one.
 ENTRY_POSES, TARGET_POSES = 42, 12
@@ -67,7 +68,7 @@ def propose(
     excused = waived_roles(preset, waive)
     matching = match_segments(all_bounds(anatomy)[0], preset, names=names, waive=excused, side=side)
     safeguards.refuse_missing(matching.missing)
-    case = Case(anatomy, _with_radius(preset, radius), matching, side)
+    case = Case(anatomy, _with_radius(preset, radius), matching, side, excused)
     if case.procedure.instrument != preset.instrument:
         case.notes.append(
             f"The instrument's radius is {radius:g} mm as asked, not the procedure's "
@@ -102,7 +103,7 @@ def _with_radius(preset: Procedure, radius: float | None) -> Procedure:
 def _take_the_users_ends(
     case: Case, entry: ArrayLike | None, target: str | ArrayLike | None
 ) -> None:
-    anatomy, is_biopsy = case.anatomy, case.procedure.placement == "biopsy"
+    anatomy, is_biopsy = case.anatomy, case.procedure.is_a_biopsy
     if target is None and is_biopsy:
         target = biopsy.the_only_lesion(case)
     if isinstance(target, str):
@@ -135,7 +136,8 @@ def _placed(case: Case, entry_anchor: Floats | None, target_anchor: Floats | Non
         stops = [case.entries[:, None], entry_anchor, target_anchor, case.targets[None]]
         corners = np.broadcast_arrays(*(stop for stop in stops if stop is not None))
         paths = np.linspace(corners[:-1], corners[1:], 40)
-        found = Placement([], [], beyond_label_ends(case, paths))
+        mark_label_ends(case, paths)
+        found = Placement([], [])
         if case.procedure.in_the_ear:
             case.notes.append("Both ends are yours, so nothing holds the path to the usual route.")
     ends: list[Sequence[Pose]] = []
@@ -152,7 +154,7 @@ def _placed(case: Case, entry_anchor: Floats | None, target_anchor: Floats | Non
             ends.append([proposed[0].replace(position=tuple(place)) for place in own.tolist()])
         else:
             ends.append(anchored(own, anchor, leaving))
-    return Placement(ends[0], ends[1], found.keep_out)
+    return Placement(ends[0], ends[1])
 
 
 def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
@@ -163,7 +165,7 @@ def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
         "avoid": safeguards.obstacles(case) | right_heart.obstacles(case),
         "start": dict(procedure.start, poses=placement.starts),
         "goal": dict(procedure.goal, poses=placement.goals, contact=_contact(case)),
-        "keep_out": placement.keep_out,
+        "keep_out": case.keep_out,
         "notes": notes,
     }
     if lumen:

@@ -9,7 +9,7 @@ import numpy as np
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.planning.field import slacks
 from surgical_planning.planning.obstacles import Obstacles
-from surgical_planning.planning.problem import End, KeepOut, Problem
+from surgical_planning.planning.problem import End, Problem
 from surgical_planning.planning.procedures.case import Case, poses
 
 DEEPEST = 1.0  # routes that go further into a structure are all equally bad
@@ -18,7 +18,7 @@ DEEPEST = 1.0  # routes that go further into a structure are all equally bad
 class Room:
     """Slack at sampled points, counted up to `enough`. It ranks routes, and certifies nothing."""
 
-    def __init__(self, case: Case, keep_out: Sequence[KeepOut], enough: float) -> None:
+    def __init__(self, case: Case, enough: float) -> None:
         grid = case.anatomy.grid
         anywhere = End(poses=poses([grid.corners().mean(axis=0) if grid else np.zeros(3)]))
         problem = Problem(
@@ -27,7 +27,7 @@ class Room:
             start=anywhere,
             goal=anywhere,
             avoid=case.margins,
-            keep_out=tuple(keep_out),
+            keep_out=tuple(case.keep_out),
         )
         self._obstacles, self._enough = Obstacles.of(problem), enough
 

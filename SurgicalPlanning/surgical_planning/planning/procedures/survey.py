@@ -22,6 +22,7 @@ GOAL, VIA, INNER_BEND, OUTER_BEND = range(4)
 FIRST_BROOD, BROOD, PARENTS, GENERATIONS = 900, 200, 24, 12
 BEND_SHARE = 0.9  # a spline cannot hold the full curvature from end to end
 GATE_WIDTH = 0.4
+AIR_CELL, PER_POINT_ASTRAY = 3.0, 0.1
 INNER_POINTS = 28
 OUTER_STATIONS = np.concatenate([np.arange(0.4, 6, 0.4), np.arange(6, 50, 1.0)])
 PER_MM_OF_LENGTH, PER_MM_FROM_THE_ENTRY, NO_WAY_OUT = 0.002, 0.2, 10.0
@@ -40,16 +41,24 @@ class Routes(NamedTuple):
     def goals(self) -> Floats:
         return self.genes[:, GOAL]
 
+    @property
+    def best_score(self) -> float:
+        return float(self.score.max(initial=-np.inf))
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`goals` and `gate` are the points that a route may end at and pass through."""
+    """`goals` and `gate` are the points that a route may end at and pass through.
+
+    `shunned` are the faces (normal, offset) of a convex region that it should stay out of.
+    """
 
     ear: Ear
     cortex: Cortex
     room: Room
     goals: Floats
     gate: Floats
+    shunned: Floats | None = None
 
     def run(self) -> Routes:
         """Every route that was tried and reaches the cortex, the best first."""
@@ -95,11 +104,22 @@ class Survey:
         # The drill must arrive from outside, and not through the target.
         inner = points[:, :INNER_POINTS]
         score -= 10 * (target.holds(inner) & (from_the_goal[:, :INNER_POINTS] > 0.5)).mean(axis=1)
+        heading = unit(points[:, 0] - points[:, 1])
+        if case.targets is None and case.procedure.goal_role != "cochlea":
+            # One millimetre more must open the canal, and not graze it.
+            score -= np.maximum(target.distance(points[:, 0] + heading) + 0.4, 0)
         score -= PER_MM_OF_LENGTH * norm(starts - points[:, 0])
+        if self.cortex.bone:
+            # A space far wider than an air cell is the cranium, the neck or an unlabelled vein.
+            astray = ~self.cortex.bone.holds(points[:, ::4], AIR_CELL) & drilled[:, ::4]
+            score -= PER_POINT_ASTRAY * astray.sum(axis=1)
+        if self.shunned is not None:
+            depths = -(inner @ self.shunned[:, :3].T + self.shunned[:, 3]).max(axis=2)
+            score -= np.maximum(np.where(in_contact[:, :INNER_POINTS], 0, depths), 0).max(axis=1)
         if case.entries is not None:
             score -= PER_MM_FROM_THE_ENTRY * KDTree(case.entries).query(starts)[0]
         score[~out] = -np.inf
-        return Routes(genes, score, starts, -unit(step), unit(points[:, 0] - points[:, 1]))
+        return Routes(genes, score, starts, -unit(step), heading)
 
 
 def _allowed(genes: Floats, goals: KDTree, gate: KDTree) -> Floats:

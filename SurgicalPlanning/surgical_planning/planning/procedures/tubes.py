@@ -70,7 +70,7 @@ class Tubes:
         roots = order[np.cumsum(np.bincount(self.pieces)) - 1]
         far, parents = self.distances(roots), self._parents(roots)
         a, b = self._edges
-        tips = np.setdiff1d(np.arange(len(far)), np.where(far[a] < far[b], a, b))
+        tips = np.flatnonzero(np.bincount(np.where(far[a] < far[b], a, b), minlength=len(far)) == 0)
         covered, lines = np.zeros(len(far), bool), []
         for tip in tips[np.argsort(-far[tips])]:
             if covered[tip]:
@@ -80,7 +80,7 @@ class Tubes:
             lines += [line] if covered[chain].any() else [line, line.reversed()]
             own = chain[~covered[chain]]
             reach = 2 * np.maximum(self.depths[own], 0) + 3 * self.step
-            for near in self._tree.query_ball_point(self.points[own], reach):
+            for near in self._tree.query_ball_point(self.points[own[::2]], reach[::2]):
                 covered[near] = True
         return lines
 

@@ -1,0 +1,74 @@
+"""The spinal canal, from a vertebra's ring. Below the cord, no label shows the nerves in it."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import KeepOut
+from surgical_planning.planning.procedures.case import Case
+from surgical_planning.planning.procedures.sampling import Shape, box_round
+
+STEP = 1.0
+REACH = np.array([40.0, 60.0, 25.0])  # from the target, to hold one vertebra of a merged label
+TILTS_DEG = range(-45, 46, 9)
+LEAST_RADIUS, MAX_TUBES = 3.5, 5
+HALF_LENGTH = 30.0
+CORD_AT_THIS_LEVEL = 35.0
+
+
+def spinal_canal(case: Case, target: Floats) -> list[KeepOut]:
+    """Parallel tubes that fill the widest hole through the vertebra, seen from above."""
+    vertebra = Shape(case.anatomy, sorted(case.entered))
+    points = vertebra.cells(STEP / 1.5, box_round(target) + np.outer([-1, 1], REACH)) - target
+    views = [_view(points, np.radians(tilt)) for tilt in TILTS_DEG] if len(points) else []
+    views = [view for view in views if view[0].max() >= LEAST_RADIUS]
+    if not views:
+        return _without_a_ring(case, target)
+    room, corner, axes = max(views, key=lambda view: np.count_nonzero(view[0]))
+    regions: list[KeepOut] = []
+    while len(regions) < MAX_TUBES and room.max() >= LEAST_RADIUS / 2:
+        cell = np.array(np.unravel_index(room.argmax(), room.shape))
+        centre, radius = target + (corner + STEP * cell) @ axes[:2], float(room.max())
+        regions.append(
+            KeepOut(
+                name=f"unlabelled_spinal_canal_{len(regions) + 1}",
+                points=(centre + np.outer([-HALF_LENGTH, HALF_LENGTH], axes[2])).round(3).tolist(),
+                radius=round(radius, 3),
+                margin=case.procedure.margin,
+            )
+        )
+        room[STEP * np.hypot(*(np.indices(room.shape) - cell[:, None, None])) < radius] = 0
+    case.notes.append("The spinal canal is estimated from the vertebra's ring, and kept out of.")
+    return regions
+
+
+def _view(points: Floats, tilt: float) -> tuple[Floats, Floats, Floats]:
+    """The distance to the rim within the shadow's largest hole, and where the shadow lies."""
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    axes = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
+    flat = points @ axes[:2].T
+    corner = flat.min(axis=0)
+    cells = np.rint((flat - corner) / STEP).astype(int)
+    shadow = np.zeros(cells.max(axis=0) + 1, bool)
+    shadow[tuple(cells.T)] = True
+    holes, _ = ndimage.label(ndimage.binary_fill_holes(shadow) & ~shadow)
+    largest = np.bincount(holes.ravel(), minlength=2)[1:].argmax() + 1
+    return STEP * ndimage.distance_transform_edt(holes == largest), corner, axes
+
+
+def _without_a_ring(case: Case, target: Floats) -> list[KeepOut]:
+    cord = case.shape("spinal_cord")
+    level = box_round(target) + np.outer([-1, 1], [CORD_AT_THIS_LEVEL, 2 * CORD_AT_THIS_LEVEL, 2])
+    if not len(cord.cells(2 * STEP, level)) and "spinal_cord" not in case.excused:
+        raise InputError(
+            "The spinal canal is unknown at the target's level: the vertebra has no closed ring, "
+            "and no cord is labelled there. Segment the canal as spinal_canal, or plan without "
+            "its protection with: --waive spinal_cord"
+        )
+    case.notes.append(
+        "The vertebra has no closed ring, so the spinal canal is avoided only where it is labelled."
+    )
+    return []
