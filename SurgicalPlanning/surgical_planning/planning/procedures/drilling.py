@@ -26,7 +26,7 @@ from surgical_planning.planning.procedures.sampling import (
 from surgical_planning.planning.procedures.survey import Routes, Survey
 
 ROUND_WINDOW_RADIUS = 0.8
-CANAL_LENGTH, CANAL_LENGTH_BESIDE_DURA = 11.0, 7.0  # from the fundus
+CANAL_LENGTH, CANAL_RADIUS = 11.0, 3.0
 CANAL_CORE = 0.6  # what is nowhere this deep is a stray piece of the label
 ENOUGH_SLACK = 1.5
 NEARLY_AS_GOOD = 0.6
@@ -111,9 +111,17 @@ def _canal_wall(ear: Ear) -> Floats:
         return case.targets
     canal = case.needed("internal_auditory_canal")
     wall = ear.surface("internal_auditory_canal", reach=18.0, step=0.4)
-    merged = set(canal.segments) & set(case.matching.segments("dura"))
-    length = CANAL_LENGTH_BESIDE_DURA if merged else CANAL_LENGTH
-    wall = wall[norm(wall - canal.nearest(ear.middle)) < length]
+    wall = wall[norm(wall - canal.nearest(ear.middle)) < CANAL_LENGTH]
+    if set(canal.segments) & set(case.matching.segments("dura")):
+        offsets = wall - ear.middle
+        along = offsets @ ear.medial
+        wall = wall[
+            (norm(offsets - np.outer(along, ear.medial)) < CANAL_RADIUS) & (along < CANAL_LENGTH)
+        ]
+        case.notes.append(
+            "The canal and the dura share a label, so the canal is taken to lie medial to the "
+            "labyrinth, and the dura is not protected in the goal's contact zone."
+        )
     core = canal.cells(2 * STEP, box_round(ear.middle, 20.0))
     core = core[canal.distance(core) < -CANAL_CORE]
     wall = wall[KDTree(core).query(wall)[0] < 2 * CANAL_CORE]

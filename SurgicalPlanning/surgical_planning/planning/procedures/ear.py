@@ -64,6 +64,11 @@ class Ear:
     def middle(self) -> Floats:
         return self.labyrinth.mean(axis=0)
 
+    @property
+    def medial(self) -> Floats:
+        """As the labyrinth itself lies, however the head is turned."""
+        return unit(-USUAL_AXES[:, 0] @ self.axes)
+
     def surface(self, *roles: str, reach: float, step: float = STEP) -> Floats:
         return self.case.shape(*roles).surface(step, box_round(self.middle, reach))
 

@@ -19,7 +19,7 @@ from surgical_planning.planning.procedures.sampling import (
     ras,
     step_for,
 )
-from surgical_planning.planning.procedures.tubes import CentreLine, Tubes
+from surgical_planning.planning.procedures.tubes import CentreLine, Tubes, heading
 
 NEAR = 6.0  # from the paths that are expected, beyond the instrument's radius and the margin
 LATTICE_POINTS, FINEST_STEP, MAX_NODES = 250_000, 0.15, 20_000
@@ -74,23 +74,26 @@ def _continuations(shape: Shape, box: Floats, length: float) -> Iterator[tuple[F
         box = box_round(shape.box, length)
     step = step_for(overlap(shape.box, box), LATTICE_POINTS, FINEST_STEP)
     step *= max(len(shape.cells(2 * step, box, 1.5 * step)) * 8 / MAX_NODES, 1) ** (1 / 3)
-    for line in Tubes(shape, step, box, reach=0.75 * step).branches():
-        radius = _radius_at_the_tip(line, step)
+    tubes = Tubes(shape, step, box, reach=0.75 * step)
+    for line in tubes.branches():
+        radius = _radius_at_the_tip(line, step, length)
         # A centre line leaves the middle for the rim within a radius or two of its tip.
         rim = 1.5 * radius + step
-        stretch = max(5 * radius, 8 * step)
+        stretch = max(5 * radius, 8 * step, min(length, 10 * radius))
         if line.along[-1] < rim + stretch / 2:
             continue
-        outwards = -line.heading(rim, rim + stretch)
-        centre = line.at(np.linspace(rim, rim + stretch / 2, 9)).mean(axis=0)
+        axis = tubes.recentred(line.between(rim, rim + stretch), 2 * radius + 2 * step)
+        outwards, centre = -heading(axis), axis[: len(axis) // 2].mean(axis=0)
         end = centre + outwards * max((line.points[0] - centre) @ outwards - step, 0)
         to_the_box = np.minimum(line.points[0] - box[0], box[1] - line.points[0]).min()
         if to_the_box > 2 * step and image_depth(shape.anatomy, end) > step:
             yield np.array([end, end + length * outwards]), radius
 
 
-def _radius_at_the_tip(line: CentreLine, step: float) -> float:
+def _radius_at_the_tip(line: CentreLine, step: float, length: float) -> float:
+    """The most within a few radii of the tip. The lattice misses the axis by about half a step."""
     radius = step
     for _ in range(4):
-        radius = max(float(line.radii[line.along <= 3 * radius + 4 * step].max()), step / 2)
+        near = line.along <= max(4 * radius + 4 * step, length)
+        radius = max(float(line.radii[near].max()), 0.0) + step / 2
     return radius

@@ -30,10 +30,13 @@ class CentreLine:
     def at(self, stations: Floats) -> Floats:
         return np.stack([np.interp(stations, self.along, axis) for axis in self.points.T], axis=-1)
 
-    def heading(self, first: float, last: float) -> Floats:
-        """The direction of a stretch, with the lattice's steps averaged out."""
-        weights = np.linspace(-1, 1, 17)
-        return unit(weights @ self.at(np.linspace(max(first, 0), min(last, self.along[-1]), 17)))
+    def between(self, first: float, last: float) -> Floats:
+        return self.at(np.linspace(max(first, 0), min(last, self.along[-1]), 9))
+
+
+def heading(points: Floats) -> Floats:
+    """The direction of evenly spaced points, with the lattice's steps averaged out."""
+    return unit(np.linspace(-1, 1, len(points)) @ points)
 
 
 class Tubes:
@@ -83,6 +86,13 @@ class Tubes:
             for near in self._tree.query_ball_point(self.points[own[::2]], reach[::2]):
                 covered[near] = True
         return lines
+
+    def recentred(self, points: Floats, reach: float) -> Floats:
+        """The centroids of the tubes near points: a flat tube is deep all across its width."""
+        for _ in range(2):
+            groups = self._tree.query_ball_point(points, reach)
+            points = np.array([self.points[group].mean(axis=0) for group in groups])
+        return points
 
     def _parents(self, roots: Array | int) -> Array:
         return dijkstra(

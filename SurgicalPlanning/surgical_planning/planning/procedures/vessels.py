@@ -9,12 +9,13 @@ from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Pose
 from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case, Placement, poses
 from surgical_planning.planning.procedures.sampling import Shape, step_for
-from surgical_planning.planning.procedures.tubes import CentreLine, Tubes
+from surgical_planning.planning.procedures.tubes import CentreLine, Tubes, heading
 
 LATTICE_POINTS, FINEST_STEP = 700_000, 1.5
 TRUNK_SHARE, TRUNK_RADIUS = 0.35, 5.0  # thinner than both, in its widest and in mm, is a branch
 FROM_THE_END = 8.0, 20.0  # the stretch in whose widest place a pose is put
 TANGENT_REACH = 10.0
+ROOM_TO_START = 1.0
 LEAST_LIMB = 15.0  # how far both ends of an arch lie below its top
 
 
@@ -23,18 +24,20 @@ def in_the_aorta(case: Case) -> Placement:
     case.needed("aorta", "true_lumen")
     tubes, trunk = _trunk(case.lumen)
     first = trunk[tubes.distances(trunk[tubes.depths[trunk].argmax()])[trunk].argmax()]
-    line = tubes.line(first, trunk[tubes.distances(first)[trunk].argmax()])
+    last = trunk[tubes.distances(first)[trunk].argmax()]
+    line = tubes.line(first, last)
     heights = line.points[:, 2]
     level = max(heights[0], heights[-1])
     if heights.max() - level > LEAST_LIMB:
         # Of an arch's two limbs, the ascending one lies in front.
         upper = line.points[heights >= level]
         backwards = upper[0, 1] > upper[-1, 1]
-        course = "from the lowest descending aorta, over the arch, to the ascending aorta"
+        course = "from the descending aorta, over the arch, to the ascending aorta"
     else:
         backwards = heights[0] > heights[-1]
         course = "from the label's lower end to its upper end, as it has no whole arch"
-    line = line.reversed() if backwards else line
+    first, last = (last, first) if backwards else (first, last)
+    line = _drawn_out(case, tubes, first, last)
     if case.entries is None and case.targets is None:
         case.notes.append(f"The path runs {course}.")
     return _between_the_ends(case, line)
@@ -62,6 +65,18 @@ def into_a_pulmonary_artery(case: Case) -> Placement:
     return Placement(poses([atrium.points[atrium.depths.argmax()]]), placement.goals)
 
 
+def _drawn_out(case: Case, tubes: Tubes, first: int, last: int) -> CentreLine:
+    """A true lumen may be as thin as a branch: begin as far down it as the wire has room."""
+    need = case.procedure.instrument.radius + case.procedure.margin
+    far, beyond = tubes.distances(last), tubes.distances(first)
+    below = (tubes.depths > need + ROOM_TO_START) & (far > far[first] + 0.7 * beyond)
+    if below.any() and beyond[lowest := int(np.where(below, far, -1).argmax())] > FROM_THE_END[1]:
+        if tubes.line(lowest, first).radii.min() > need:
+            return tubes.line(lowest, last)
+        case.notes.append("The lumen runs on below the start, but is too narrow to begin in.")
+    return tubes.line(first, last)
+
+
 def _trunk(lumen: Shape) -> tuple[Tubes, Array]:
     """A lumen's lattice, and the nodes that lie deep in its largest piece."""
     tubes = Tubes(lumen, step_for(lumen.box, LATTICE_POINTS, FINEST_STEP))
@@ -87,5 +102,5 @@ def _near_the_end(line: CentreLine, sense: int) -> Pose:
     along = line.along
     stretch = np.flatnonzero((along >= FROM_THE_END[0]) & (along <= FROM_THE_END[1]))
     node = stretch[line.radii[stretch].argmax()]
-    heading = line.heading(along[node] - TANGENT_REACH / 2, along[node] + 1.5 * TANGENT_REACH)
-    return poses([line.points[node]], [sense * heading])[0]
+    ahead = line.between(along[node] - TANGENT_REACH / 2, along[node] + 1.5 * TANGENT_REACH)
+    return poses([line.points[node]], [sense * heading(ahead)])[0]

@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+
+import surgical_planning as sp
+from surgical_planning.anatomy.model import Layer
+from unit.planning.procedures import route_judges, variants
+
+
+def first_path(problem):
+    return sp.plan(problem, first_only=True).best.points
+
+
+def off(point, landmark):
+    return np.linalg.norm(point - landmark.position)
+
+
+def test_the_goal_is_the_phantoms_round_window(phantom, cochlear_problem):
+    assert off(cochlear_problem.goal.positions[0], phantom.round_window) < 1.8
+
+
+def test_every_segment_but_the_bone_is_an_obstacle(phantom, cochlear_problem):
+    assert set(cochlear_problem.avoid) == set(phantom.anatomy.structures) - {"bone"}
+    assert cochlear_problem.goal.contact.structures == ("cochlea",)
+
+
+@pytest.mark.parametrize("procedure", route_judges.ROUTES)
+def test_each_path_takes_its_route_on_the_phantom(phantom, procedure):
+    path = first_path(sp.propose(phantom.anatomy, procedure))
+    assert route_judges.route_faults(phantom.anatomy, procedure, path) == []
+
+
+def test_the_judges_tell_the_routes_apart(phantom):
+    anatomy, routes = phantom.anatomy, phantom.routes
+    assert route_judges.route_faults(anatomy, "cochlea", routes["cochlea"]) == []
+    assert len(route_judges.route_faults(anatomy, "cochlea", routes["retrolabyrinthine"])) == 2
+    assert route_judges.route_faults(anatomy, "iac-superior-canal", routes["retrolabyrinthine"])
+
+
+def test_a_mirrored_ear_gets_the_mirrored_goal(phantom, cochlear_problem):
+    problem = sp.propose(variants.mirrored(phantom.anatomy), "cochlea")
+    assert "This is a left ear." in problem.notes
+    assert np.allclose(
+        problem.goal.positions * [-1, 1, 1], cochlear_problem.goal.positions, atol=0.5
+    )
+
+
+def test_the_wrong_side_is_refused(phantom):
+    with pytest.raises(sp.InputError, match="that of a right ear"):
+        sp.propose(phantom.anatomy, "cochlea", side="left")
+
+
+def test_lps_taken_for_ras_is_refused(phantom):
+    with pytest.raises(sp.InputError, match="RAS taken for LPS"):
+        sp.propose(variants.moved(phantom.anatomy, np.diag([-1, -1, 1])), "cochlea")
+
+
+def test_two_ears_need_a_side(phantom):
+    head = variants.with_the_other_ear(phantom.anatomy)
+    with pytest.raises(sp.InputError, match="--side left or --side right"):
+        sp.propose(head, "cochlea")
+    path = first_path(sp.propose(head, "cochlea", side="left"))
+    assert off(path[-1] * [-1, 1, 1], phantom.round_window) < 2
+
+
+def test_a_nerve_labelled_only_in_the_other_ear_is_missing(phantom):
+    head = variants.with_the_other_ear(phantom.anatomy)
+    layer = variants.layer_of(head)
+    labels = layer.labels.copy()
+    left = labels[..., : labels.shape[2] // 2]
+    left[left == head["chorda_tympani"].parts[0].value] = 0
+    with pytest.raises(sp.InputError, match="--waive chorda_tympani"):
+        sp.propose(variants.on_layer(head, Layer(labels, layer.grid)), "cochlea", side="left")
+
+
+def test_abl_labels_plan_once_the_chorda_is_waived(phantom):
+    anatomy = variants.renamed(phantom.anatomy, variants.ABL_NAMES, keep_others=False)
+    with pytest.raises(sp.InputError, match=r"--waive chorda_tympani$"):
+        sp.propose(anatomy, "cochlea")
+    problem = sp.propose(anatomy, "cochlea", waive=["chorda_tympani"])
+    assert off(first_path(problem)[-1], phantom.round_window) < 1.8
+    assert "Waived: chorda_tympani" in " ".join(problem.notes)
+    assert "No bone is labelled" in " ".join(problem.notes)
+
+
+def test_a_nerve_whose_label_is_cut_short_is_still_kept_away_from(phantom):
+    layer, value = (
+        variants.layer_of(phantom.anatomy),
+        phantom.anatomy["chorda_tympani"].parts[0].value,
+    )
+    cells = np.argwhere(layer.labels == value)
+    heights = layer.grid.to_ras(cells[:, ::-1])[:, 2] - phantom.round_window.position[2]
+    labels = layer.labels.copy()
+    labels[tuple(cells[heights > -3].T)] = 0
+    problem = sp.propose(variants.on_layer(phantom.anatomy, Layer(labels, layer.grid)), "cochlea")
+    erased = layer.grid.to_ras(cells[(heights > -3) & (heights < -0.5)][:, ::-1])
+    erased = erased[erased[:, 1] < phantom.round_window.position[1] + 2]
+    beyond = [
+        gaps for name, gaps in sp.clearance(problem, erased).items() if "beyond_chorda" in name
+    ]
+    assert np.min(beyond, axis=0).max() < 0
+    assert "The label chorda_tympani ends near the path" in " ".join(problem.notes)
+
+
+def test_a_polygon_on_the_bone_gives_entries_that_head_for_the_anchor(phantom):
+    bone, centre = route_judges.voxels(phantom.anatomy, "bone"), phantom.straight_entry.position
+    corners = []
+    for offset in ((-3, -3), (3, -3), (3, 3), (-3, 3)):
+        row = bone[np.linalg.norm(bone[:, 1:] - centre[1:] - offset, axis=1) < 0.3]
+        corners.append(row[row[:, 0].argmax()])
+    anchor = phantom.routes["cochlea_straight"][300]
+    problem = sp.propose(phantom.anatomy, "cochlea", entry=corners, entry_anchor=anchor, radius=0.5)
+    starts = problem.start.positions
+    assert len(starts) > 20
+    assert np.abs(starts - centre)[:, 1:].max() < 3.5
+    assert all(
+        route_judges.enters_the_outer_bone(phantom.anatomy, np.array([s, anchor]))
+        for s in starts[::8]
+    )
+    headings = np.array([pose.direction for pose in problem.start.poses])
+    assert np.allclose(np.cross(headings, anchor - starts), 0, atol=1e-3)
+    assert (headings[:, 0] < 0).all()
+    assert route_judges.route_faults(phantom.anatomy, "cochlea", first_path(problem)) == []
+    assert "radius is 0.5 mm as asked" in " ".join(problem.notes)
+
+
+def test_the_users_own_ends_are_kept(phantom):
+    route = phantom.routes["cochlea_straight"]
+    problem = sp.propose(
+        phantom.anatomy,
+        "cochlea-straight",
+        entry=route[0],
+        target=route[-1],
+        target_anchor=route[300],
+        radius=0.5,
+    )
+    assert np.allclose(problem.goal.poses[0].direction, phantom.straight_entry.direction)
+    assert np.allclose(first_path(problem)[-1], route[-1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"target": (-38, 0, 0)}, "outside the image"),
+        ({"target": (38, 0)}, "three finite RAS coordinates"),
+        ({"target": "tumour"}, "no structure 'tumour'"),
+        ({"entry": [(60, 0, 0), (60, 1, 0), (60, 2, 0)]}, "lie on a line"),
+        ({"radius": 0}, "radius"),
+    ],
+)
+def test_bad_input_is_named(phantom, options, cause):
+    with pytest.raises(sp.InputError, match=cause):
+        sp.propose(phantom.anatomy, "cochlea", **options)
+
+
+def test_a_drill_that_does_not_fit_a_real_ear_is_blocked_and_not_thinned(shared):
+    anatomy = sp.read_anatomy(shared / "data/temporal_bone/lt143.seg.nrrd")
+    problem = sp.propose(anatomy, "cochlea-straight")
+    plan = sp.plan(problem, first_only=True)
+    assert (problem.instrument.radius, plan.status) == (0.9, "blocked")
+    assert plan.diagnosis.max_radius > 0.809 - 0.1
+    thinner = sp.propose(anatomy, "cochlea-straight", radius=plan.diagnosis.max_radius)
+    assert route_judges.route_faults(anatomy, "cochlea", first_path(thinner)) == []

@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pytest
+
+import surgical_planning as sp
+from support import voxel_anatomy
+from unit.planning.procedures import route_judges
+
+
+def body(half, step, **shapes):
+    ijk_to_ras = np.diag([step, step, step, 1.0])
+    ijk_to_ras[:3, 3] = -np.array(half)
+    x, y, z = np.meshgrid(*(np.arange(-h, h + step, step) for h in half), indexing="ij")
+    return voxel_anatomy({name: f(x, y, z) for name, f in shapes.items()}, ijk_to_ras)
+
+
+def ball(centre, radius):
+    return lambda *p: sum((a - c) ** 2 for a, c in zip(p, centre, strict=True)) < radius**2
+
+
+def arch(radius, back_end):
+    """Half a ring on two limbs; the front one ends at z = -30."""
+
+    def inside(x, y, z):
+        off_the_axis = np.hypot(x, np.hypot(y, np.maximum(z - 30, 0)) - 30)
+        return (off_the_axis < radius) & (z > np.where(y > 0, -30, back_end))
+
+    return inside
+
+
+@pytest.mark.parametrize("back_end", [-70, 0])
+def test_a_guidewire_ends_in_the_front_limb_even_if_that_is_the_longer(back_end):
+    anatomy = body((16, 46, 76), 2, aorta=arch(11, back_end))
+    path = sp.plan(sp.propose(anatomy, "aorta"), first_only=True).best.points
+    assert np.allclose(path[0], (0, -30, back_end + 12), atol=(4, 4, 10))
+    assert np.allclose(path[-1], (0, 30, -18), atol=(4, 4, 10))
+
+
+def test_the_true_lumen_and_what_lies_in_it_bound_the_path():
+    shapes = {"aorta": arch(12, -70), "true_lumen": arch(7, -70), "plaque": ball((5, 0, 60), 3)}
+    problem = sp.propose(body((16, 46, 76), 2, **shapes), "aorta")
+    assert problem.stay_inside.structures == ("true_lumen",)
+    assert set(problem.avoid) == {"plaque"}
+
+
+def test_a_dissected_aorta_is_crossed_in_its_true_lumen(shared):
+    problem = sp.propose(
+        sp.read_anatomy(shared / "data/thorax/aortic_arch/lumina.seg.nrrd"), "aorta"
+    )
+    assert problem.stay_inside.structures == ("aorta_true_lumen",)
+    assert route_judges.crosses_the_arch(sp.plan(problem, first_only=True).best.points)
+
+
+@pytest.mark.parametrize(("side", "sign"), [("left", -1), ("right", 1)])
+def test_a_catheter_runs_from_the_valve_past_the_fork(shared, side, sign):
+    folder = shared / "data/thorax/pulmonary_artery"
+    marks = json.loads((folder / "landmarks_lps_mm.json").read_text())
+    valve, fork = (
+        np.multiply(marks[f"pulmonary_{n}"], (-1, -1, 1)) for n in ("annulus", "bifurcation")
+    )
+    problem = sp.propose(sp.read_anatomy(folder / "labels.seg.nrrd"), "pulmonary-artery", side=side)
+    path = sp.plan(problem, first_only=True).best.points
+    assert np.linalg.norm(path[0] - valve) < 20
+    assert sign * (path[-1, 0] - fork[0]) > 10
+
+
+def test_a_catheter_starts_in_the_right_atrium_where_that_is_labelled():
+    anatomy = body(
+        (50, 60, 30),
+        2,
+        heart_atrium_right=ball((30, 36, -8), 16),
+        heart_ventricle_right=ball((5, 38, -5), 18),
+        pulmonary_artery=lambda x, y, z: (np.hypot(x, z) < 9) & (y > -50) & (y < 26),
+    )
+    path = sp.plan(sp.propose(anatomy, "pulmonary-artery"), first_only=True).best.points
+    assert np.linalg.norm(path[0] - (30, 36, -8)) < 4
+    assert path[-1, 1] < -25
+
+
+@pytest.fixture(scope="module")
+def chest():
+    return body(
+        (70, 70, 30),
+        1.25,
+        body=lambda x, y, z: np.hypot(x, y) < 64,
+        ribs=lambda x, y, z: (np.abs(np.hypot(x, y) - 53) < 3) & (np.abs((z + 10) % 20 - 10) < 4),
+        lung_upper_lobe_right=lambda x, y, z: (np.hypot(x, y) < 48) & (y < 8),
+        lung_lower_lobe_right=lambda x, y, z: (np.hypot(x, y) < 48) & (y >= 8),
+        lung_vessels=lambda x, y, z: (np.hypot(x - 36, z - 5) < 1.6) & (y > -45) & (y < -7),
+        nodule=ball((22, -5, 0), 4),
+    )
+
+
+def test_a_needle_runs_from_the_skin_between_the_ribs_into_the_nodule(chest):
+    problem = sp.propose(chest, "lung-biopsy", waive=["airways"])
+    assert set(problem.avoid) == {"ribs", "lung_vessels", "lung_lower_lobe_right"}
+    path = sp.plan(problem, first_only=True).best.points
+    assert np.hypot(*path[0, :2]) == pytest.approx(64, abs=1.2)
+    assert np.linalg.norm(path[-1] - (22, -5, 0)) < 2.5
+
+
+def test_a_vessel_is_continued_along_its_own_line(chest):
+    problem = sp.propose(chest, "lung-biopsy", waive=["airways"], entry=(63, -5, 10))
+    (region,) = problem.keep_out
+    assert np.allclose(region.points, [(36, -7, 5), (36, -4, 5)], atol=1.5)
+
+
+def test_a_target_outside_the_organ_is_refused(chest):
+    with pytest.raises(sp.InputError, match="mm outside lung"):
+        sp.propose(chest, "lung-biopsy", waive=["airways"], target=(-60, 0, 0))
+
+
+def test_a_real_liver_needs_its_ribs_waived_and_its_lesion_chosen(shared):
+    anatomy = sp.read_anatomy(shared / "data/needle/liver_2.seg.nrrd")
+    with pytest.raises(sp.InputError, match=r"--waive ribs$"):
+        sp.propose(anatomy, "liver-biopsy")
+    with pytest.raises(sp.InputError, match="one of: nodule_1, nodule_2"):
+        sp.propose(anatomy, "liver-biopsy", waive=["ribs"])
+    problem = sp.propose(anatomy, "liver-biopsy", waive=["ribs"], target="nodule_2")
+    assert "nodule_1" in problem.avoid
+    assert "No skin is labelled" in " ".join(problem.notes)
+    path = sp.plan(problem, first_only=True).best.points
+    assert route_judges.gap(anatomy, "nodule_2", path[-1]) < 1.5
+
+
+def spine(canal_radius):
+    def vertebra(x, y, z):
+        ring = (np.hypot(x, y + 26) < 16) | ((np.abs(x) < 4) & (y < -26) & (y > -60))
+        return (
+            ((np.hypot(x, y) < 18) | ring)
+            & (np.hypot(x, y + 26) >= canal_radius)
+            & (np.abs(z) < 13)
+        )
+
+    return body(
+        (70, 80, 40),
+        2,
+        body=lambda x, y, z: np.hypot(x, y + 10) < 60,
+        vertebrae_l4=vertebra,
+        spinal_cord=lambda x, y, z: (np.hypot(x, y + 26) < 4) & (z > 36),
+        aorta=lambda x, y, z: np.hypot(x, y - 30) < 9,
+    )
+
+
+def test_a_bone_needle_stays_out_of_the_canal_below_the_cord():
+    path = sp.plan(sp.propose(spine(9), "spine-biopsy", target="vertebrae_l4")).best.points
+    assert np.hypot(path[:, 0], path[:, 1] + 26).min() > 9 + 1.5
+    assert np.hypot(*path[-1, :2]) < 12
+
+
+def test_a_canal_that_nothing_shows_is_an_error_until_waived():
+    with pytest.raises(sp.InputError, match="--waive spinal_cord"):
+        sp.propose(spine(0), "spine-biopsy", target="vertebrae_l4")
+    problem = sp.propose(spine(0), "spine-biopsy", target="vertebrae_l4", waive=["spinal_cord"])
+    assert "no closed ring" in " ".join(problem.notes)
