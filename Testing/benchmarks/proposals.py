@@ -15,8 +15,7 @@ EARS = ("rt138", "rt143", "lt143", "lt151")
 FORMS = {
     "": lambda anatomy: anatomy,
     "mirrored": variants.mirrored,
-    "tilted": variants.tilted,
-    "resampled": variants.resampled,
+    "askew": lambda anatomy: variants.resampled(variants.tilted(anatomy)),
 }
 AORTAS = (
     "chest/labels",
@@ -49,7 +48,7 @@ def cases():
         for form in FORMS if ear in EARS else ("",):
             for procedure in route_judges.ROUTES:
                 known = KNOWN.get(f"ear-{ear}-{procedure.removeprefix('iac-')}")
-                same_voxels = form != "resampled"
+                same_voxels = form != "askew"
                 yield f"temporal_bone/{ear}", form, procedure, {}, known if same_voxels else None
     for aorta in AORTAS:
         for form in ("", "mirrored"):

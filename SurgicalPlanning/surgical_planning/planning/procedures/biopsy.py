@@ -57,7 +57,7 @@ def enter_the_target(case: Case, targets: Floats) -> None:
     """Open the lesion and the lobe or vertebra that hold the target. The others stay obstacles."""
     gaps = {
         name: max(float(Shape(case.anatomy, [name]).distance(targets).min()), 0.0)
-        for name in case.matching.segments("organ", "lesion")
+        for name in (*case.matching.segments("organ", "lesion"), *case.entered)
     }
     if min(gaps.values(), default=0.0) > OFF_THE_ORGAN:
         name = min(gaps, key=gaps.__getitem__)

@@ -74,6 +74,8 @@ def propose(
             f"The instrument's radius is {radius:g} mm as asked, not the procedure's "
             f"{preset.instrument.radius:g} mm."
         )
+    if side and not preset.in_the_ear and preset.placement != "pulmonary-artery":
+        case.notes.append(f"The side ({side}) has no bearing on this procedure.")
     _take_the_users_ends(case, entry, target)
     anchors = [
         None if anchor is None else checked_points(anatomy, anchor, "anchor", polygon=False)[0]
@@ -116,14 +118,14 @@ def _take_the_users_ends(
             case.entered.add(name)
     elif target is not None:
         corners = checked_points(anatomy, target, "target", polygon=True)
-        surface = case.lumen or case.shape("lesion") or case.shape(case.procedure.goal_role)
-        surface = Shape(anatomy, []) if case.lumen else surface
-        case.targets = positions_within(anatomy, corners, surface, TARGET_POSES)
+        surfaces = (
+            [] if case.lumen else [case.shape("lesion"), case.shape(case.procedure.goal_role)]
+        )
+        case.targets = positions_within(anatomy, corners, surfaces, TARGET_POSES)
     if entry is not None:
         corners = checked_points(anatomy, entry, "entry", polygon=True)
         surfaces = [case.shape(role) for role in ("bone", "skin", "organ")]
-        surface = min(surfaces, key=lambda shape: np.abs(shape.distance(corners)).mean())
-        case.entries = positions_within(anatomy, corners, surface, ENTRY_POSES)
+        case.entries = positions_within(anatomy, corners, surfaces, ENTRY_POSES)
     if is_biopsy and case.targets is not None:
         biopsy.enter_the_target(case, case.targets)
 

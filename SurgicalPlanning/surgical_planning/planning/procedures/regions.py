@@ -43,8 +43,10 @@ def checked_points(anatomy: Anatomy, given: ArrayLike, what: str, polygon: bool)
     return points
 
 
-def positions_within(anatomy: Anatomy, corners: Floats, surface: Shape, count: int) -> Floats:
-    """Up to `count` evenly spread points of a polygon, on `surface` if it was drawn on that."""
+def positions_within(
+    anatomy: Anatomy, corners: Floats, surfaces: list[Shape], count: int
+) -> Floats:
+    """Up to `count` evenly spread points of a polygon, on the surface that it was drawn on."""
     if len(corners) == 1:
         return corners
     middle, axes = corners.mean(axis=0), principal_axes(corners)
@@ -59,8 +61,9 @@ def positions_within(anatomy: Anatomy, corners: Floats, surface: Shape, count: i
     weights = np.maximum(norm(flat[:, None, :2] - local[:, :2]), 1e-6) ** -2
     flat[:, 2] = weights @ local[:, 2] / weights.sum(axis=1)
     points = middle + flat @ axes
-    if surface and np.median(np.abs(surface.distance(corners))) < ON_A_SURFACE:
-        points = _laid_on(surface, points, axes[2], sides[0] / 4 + ON_A_SURFACE)
+    gaps = [np.median(np.abs(surface.distance(corners))) for surface in surfaces]
+    if min(gaps, default=np.inf) < ON_A_SURFACE:
+        points = _laid_on(surfaces[np.argmin(gaps)], points, axes[2], sides[0] / 4 + ON_A_SURFACE)
     points = points[image_depth(anatomy, points) > 0]
     if not len(points):
         raise InputError("The polygon encloses no part of the surface. Give its corners in order.")

@@ -154,3 +154,16 @@ def test_a_canal_that_nothing_shows_is_an_error_until_waived():
         sp.propose(spine(0), "spine-biopsy", target="vertebrae_l4")
     problem = sp.propose(spine(0), "spine-biopsy", target="vertebrae_l4", waive=["spinal_cord"])
     assert "no closed ring" in " ".join(problem.notes)
+
+
+def test_a_polygon_on_the_nodule_gives_goals_on_its_surface(chest):
+    turns = np.linspace(0, 2 * np.pi, 6, endpoint=False)
+    corners = np.column_stack([np.full(6, 24.6), 3 * np.cos(turns) - 5, 3 * np.sin(turns)])
+    problem = sp.propose(
+        chest, "lung-biopsy", waive=["airways"], target=corners, target_anchor=(50, -5, 8)
+    )
+    offsets = problem.goal.positions - (22, -5, 0)
+    assert len(offsets) > 3
+    assert np.allclose(np.linalg.norm(offsets, axis=1), 4, atol=0.9)
+    assert (offsets[:, 0] > 2).all()
+    assert all(pose.direction[0] < -0.8 for pose in problem.goal.poses)
