@@ -9,15 +9,15 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from surgical_planning.anatomy.model import Layer
 from surgical_planning.arrays import Array
-from surgical_planning.compiled import helper, kernel
+from surgical_planning.compiled import helper, kernel, whole
 
 _LOW_X = np.uint64(0x1111_1111_1111_1111)
 _LOW_Y = np.uint64(0x000F_000F_000F_000F)
 _LOW_Z = np.uint64(0x0000_0000_0000_FFFF)
-_STRIDE = 32
 
 
 class Runs(NamedTuple):
@@ -40,7 +40,8 @@ def runs_of(layer: Layer) -> Runs:
             np.full((256, 4), np.iinfo(np.int32).max, np.int32),
             np.full((256, 4), -1, np.int32),
         )
-        count = _encode(layer.labels, runs)
+        words = np.zeros(layer.labels.shape[2] // 8 + 1, "<i8")
+        count = _encode(layer.labels, runs, words.view(np.uint8), words)
         if count <= capacity:
             _runs[layer] = runs._replace(rows=runs.rows[:count])
         capacity = count
@@ -48,39 +49,36 @@ def runs_of(layer: Layer) -> Runs:
 
 
 @helper
-def _run_end(line: Array, i: int) -> int:
-    value = line[i]
-    while i + _STRIDE <= len(line):
-        differences = np.uint8(0)
-        for offset in range(_STRIDE):  # unsigned indices let this become one vector comparison
-            differences = np.uint8(differences | (line[np.uint64(i + offset)] ^ value))
-        if differences:
-            break
-        i += _STRIDE
-    while i < len(line) and line[np.uint64(i)] == value:
-        i += 1
-    return i
+def _put_run(runs: Runs, n: int, value: int, k: int, j: int, first: int, last: int) -> None:
+    rows, low, high = runs.rows[np.uint64(n)], runs.low[value], runs.high[value]
+    rows[0], rows[1], rows[2], rows[3], rows[4] = value, k, j, first, last
+    low[0], low[1], low[2], low[3] = (
+        min(low[0], first),
+        min(low[1], j),
+        min(low[2], k),
+        min(low[3], n),
+    )
+    high[0], high[1], high[2], high[3] = max(high[0], last), max(high[1], j), k, n
 
 
 @kernel
-def _encode(labels: Array, runs: Runs) -> int:
-    rows, low, high = runs
-    count = 0
+def _encode(labels: Array, runs: Runs, ends: Array, words: Array) -> int:
+    """`ends` marks the last cell of each run in a line; `words` are the same bytes, by eights."""
+    count, width = whole(0), labels.shape[2]
+    ends[width - 1] = 1
     for k in range(labels.shape[0]):
         for j in range(labels.shape[1]):
-            line, i = labels[k, j], 0
-            while i < len(line):
-                value, end = line[i], _run_end(line, i)
-                if value and count < len(rows):
-                    rows[count, 0], rows[count, 1], rows[count, 2] = value, k, j
-                    rows[count, 3], rows[count, 4] = i, end - 1
-                    for axis, (first, last) in enumerate(
-                        ((i, end - 1), (j, j), (k, k), (count, count))
-                    ):
-                        low[value, axis] = min(low[value, axis], first)
-                        high[value, axis] = max(high[value, axis], last)
-                count += value != 0
-                i = end
+            line, first = labels[k, j], whole(0)
+            for i in range(width - 1):  # unsigned indices let this become vector comparisons
+                ends[np.uint64(i)] = line[np.uint64(i)] != line[np.uint64(i + 1)]
+            for word in range(len(words)):
+                marks = words[word]
+                while marks:
+                    last, marks = 8 * word + (trailing_zeros(marks) >> 3), marks & (marks - 1)
+                    value = line[np.uint64(last)]
+                    if value and count < len(runs.rows):
+                        _put_run(runs, count, value, k, j, first, last)
+                    count, first = count + (value != 0), last + 1
     return count
 
 
@@ -92,10 +90,14 @@ def paint(bricks: Array, rows: Array, value: int, shift: Array) -> None:
             continue
         z, y = rows[n, 1] + shift[2], rows[n, 2] + shift[1]
         first, last = rows[n, 3] + shift[0], rows[n, 4] + shift[0]
-        place = np.uint64(4 * (y & 3) + 16 * (z & 3))
-        for x in range(first >> 2, (last >> 2) + 1):
-            bits = (15 << max(first - 4 * x, 0)) & (15 >> max(4 * x + 3 - last, 0))
-            bricks[z >> 2, y >> 2, x] |= np.uint64(bits) << place
+        line, place = bricks[z >> 2, y >> 2], np.uint64(4 * (y & 3) + 16 * (z & 3))
+        head, tail = 15 << (first & 3) & 15, 15 >> (3 - (last & 3))
+        if first >> 2 == last >> 2:
+            head = tail = head & tail
+        line[first >> 2] |= np.uint64(head) << place
+        line[last >> 2] |= np.uint64(tail) << place
+        for x in range((first >> 2) + 1, last >> 2):
+            line[np.uint64(x)] |= np.uint64(15) << place
 
 
 @helper
