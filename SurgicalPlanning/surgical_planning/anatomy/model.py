@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ Colour = tuple[float, float, float]
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """The form in which names are compared: case, spaces and underscores do not count."""
     return re.sub(r"[\s_]+", "_", name.strip().lower())
@@ -43,6 +45,7 @@ class Grid:
         """The eight outer corners of the image, in RAS."""
         return self.to_ras(np.indices((2, 2, 2)).reshape(3, 8).T * self.shape - 0.5)
 
+    @cached_property
     def half_spaces(self) -> Floats:
         """Six rows (n, c), with n·p + c the depth of p behind that side of the image."""
         rows = np.linalg.inv(self.ijk_to_ras)[:3]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import logging
+import os
 import sys
 
 import typer
@@ -31,6 +32,7 @@ app.command()(compare)
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     gc.set_threshold(200_000)  # collecting among the imports' objects costs a fifth of a second
     try:
         app()

@@ -207,10 +207,12 @@ def _crossed(task: Task, curve: Curve, points: Floats) -> dict[str, float]:
     if shaft := instrument.shaft:
         rules["need"][1], rules["zones"][1, 0] = shaft.radius, (*points[-1], shaft.tip_length)
         radii[np.linalg.norm(points - points[-1], axis=1) > shaft.tip_length] = shaft.radius
-    reach, stride = rules["need"].max() + 16 * spacing, points[::16, None]
-    in_box = ((stride >= boxes[:, 0] - reach) & (stride <= boxes[:, 1] + reach)).all(axis=2)
+    step = max(len(points) // 64, 1)
+    reach, probes = rules["need"].max() + step * spacing, points[::step].T[:, None]
+    low, high = boxes.transpose(1, 2, 0)[..., None]
+    in_box = ((probes >= low - reach) & (probes <= high + reach)).all(axis=0)
     crossed = {}
-    for name in (names[n] for n in np.flatnonzero(in_box.any(axis=0)) if names[n] not in listed):
+    for name in (names[n] for n in np.flatnonzero(in_box.any(axis=1)) if names[n] not in listed):
         began = time.perf_counter()
         solid = solid_of(problem.anatomy, name, caps=name not in leaflets)
         task.prepare_s += time.perf_counter() - began

@@ -64,7 +64,7 @@ class Obstacles:
             behind["zones"][:, TIP, 3] = shaft.tip_length
             rules = np.concatenate([rules, behind])
         grid = problem.anatomy.grid
-        field = Field(_solids(problem), rules, grid.half_spaces() if grid else np.empty((0, 4)))
+        field = Field(_solids(problem), rules, grid.half_spaces if grid else np.empty((0, 4)))
         return cls(field, tuple(margins) * copies, np.array(list(margins.values()) * copies, float))
 
     @property

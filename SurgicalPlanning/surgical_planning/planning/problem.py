@@ -223,7 +223,7 @@ class Problem(Strict):
     def _ends_are_in_the_image(self) -> Problem:
         if (grid := self.anatomy.grid) is None:
             return self
-        sides = grid.half_spaces()
+        sides = grid.half_spaces
         for label, end in (("start", self.start), ("goal", self.goal)):
             positions = end.positions
             depths = (positions @ sides[:, :3].T + sides[:, 3]).min(axis=1)

@@ -34,8 +34,9 @@ def _nearest(trajectory: Trajectory, position: Vec) -> int:
 def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
     """What remains of a problem once the instrument has followed `driven` as far as a pose.
 
-    The length and the turn so far are taken off their limits. The start's contact zone stays
-    where it was: the new one is the part of it that is centred on the pose.
+    The goal is the pose that it ends at. The length and the turn so far are taken off their
+    limits. The start's contact zone stays where it was: the new one is the part of it that is
+    centred on the pose.
     """
     instrument, contact = problem.instrument, problem.start.contact
     reached = _nearest(driven, pose.position)
@@ -50,9 +51,9 @@ def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
     if contact:
         moved = math.dist(pose.position, problem.start.poses[driven.start_pose].position)
         contact = contact.replace(within=contact.within - moved) if moved < contact.within else None
-    return problem.replace(
-        start=End(poses=(pose,), contact=contact), instrument=instrument, ports=None
-    )
+    start = End(poses=(pose,), contact=contact)
+    goal = problem.goal.replace(poses=(problem.goal.poses[driven.goal_pose],))
+    return problem.replace(start=start, goal=goal, instrument=instrument, ports=None)
 
 
 def _bent_to(attempt: Attempt, trajectory: Trajectory) -> Floats:
@@ -93,8 +94,7 @@ def replan(
         return Plan(problem, "blocked", (), Timing(0.0, None, time.perf_counter() - began), outside)
     if problem.ports:
         problem = beside(problem, [t.curve for t in plan.trajectories], following).problem
-    goal = problem.goal.replace(poses=(problem.goal.poses[driven.goal_pose],))
-    task = Task(problem_from(problem.replace(goal=goal), driven, pose))
+    task = Task(problem_from(problem, driven, pose))
     others = [] if plan.problem.ports else [t for t in plan.trajectories if t is not driven]
     nearby = [driven, *(t for t in others if _passes_near(t, pose.position, task.obstacles.scale))]
 

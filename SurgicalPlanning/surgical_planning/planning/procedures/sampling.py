@@ -94,7 +94,7 @@ def image_depth(anatomy: Anatomy, points: Floats) -> Floats:
     """How far points lie inside the image; infinite without one."""
     if anatomy.grid is None:
         return np.full(points.shape[:-1], math.inf)
-    sides = anatomy.grid.half_spaces()
+    sides = anatomy.grid.half_spaces
     return (points @ sides[:, :3].T + sides[:, 3]).min(axis=-1)
 
 
