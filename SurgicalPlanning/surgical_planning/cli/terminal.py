@@ -71,7 +71,7 @@ def show_trajectories(
         rows.append([f"clearance to {name}", f"{margins[name]:g}", *gaps])
     show_table(["trajectory", "margin", *map(str, range(1, len(trajectories) + 1))], rows)
     if len(margins) > most:
-        say(f"{len(margins) - most} more structures have more room.")
+        say(f"Structures with more room, not shown: {len(margins) - most}.")
     for name in dict.fromkeys(name for t in trajectories for name in t.crossed):
         numbers = ", ".join(str(n) for n, t in enumerate(trajectories, 1) if name in t.crossed)
         say(f"Crosses {name}, which the problem does not list (trajectory {numbers}).")
