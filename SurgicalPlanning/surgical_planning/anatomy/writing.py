@@ -42,6 +42,8 @@ def write_segmentation(anatomy: Anatomy, path: str | os.PathLike[str]) -> None:
 def _geometry_lines(grid: Grid, layer_count: int) -> list[str]:
     *axes, origin = (f"({_joined(lps, ',')})" for lps in grid.ijk_to_ras[:3].T * RAS_TO_LPS + 0.0)
     layered = layer_count > 1
+    extent = [end for size in grid.shape for end in (0, size - 1)]
+    geometry = _joined([*grid.ijk_to_ras.ravel().tolist(), *extent], ";")
     return [
         "NRRD0004",
         "type: unsigned char",
@@ -53,6 +55,8 @@ def _geometry_lines(grid: Grid, layer_count: int) -> list[str]:
         "encoding: gzip",
         f"space origin: {origin}",
         "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
+        # Without it, Slicer crops to the segments and forgets how far the image reached.
+        f"Segmentation_ConversionParameters:=Reference image geometry|{geometry};|The image&",
         "Segmentation_MasterRepresentation:=Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset:=0 0 0",
     ]

@@ -76,7 +76,9 @@ def _through(problem: Problem, points: Floats) -> tuple[Curve, Shape]:
 def _nearer_of(smooth: Trajectory, drawn: Trajectory) -> Trajectory:
     nearer = {n for n, gap in drawn.clearance.items() if gap < smooth.clearance.get(n, math.inf)}
     passes = [
-        f"{fault}, as drawn" for fault in drawn.faults if fault.startswith(("passes", "leaves"))
+        f"{fault}, as drawn"
+        for fault in drawn.faults
+        if fault.startswith(("passes", "leaves")) and fault not in smooth.faults
     ]
     return dataclasses.replace(
         smooth,
@@ -88,31 +90,38 @@ def _nearer_of(smooth: Trajectory, drawn: Trajectory) -> Trajectory:
     )
 
 
-def _check(task: Task, path: Curve | Any, slicer_curve: bool) -> Trajectory:
+def _check(task: Task, path: Curve | Any, slicer_curve: bool, drawn: Any = None) -> Trajectory:
     if isinstance(path, Curve):
         return certify(task, path)
     points = _clean(path)
     curve, shape = _through(task.problem, points)
     trajectory = certify(task, curve, shape)
-    if slicer_curve and not curve.pieces.arcs:
+    if slicer_curve and drawn is None and not curve.pieces.arcs:
         # Slicer's spline comes to rest at both ends, so its curvature there says nothing.
-        drawn = _spline(points, np.arange(len(points), dtype=float), "clamped")
-        samples = drawn.at_parameters(np.linspace(0, len(drawn), 64 * len(drawn) + 1))[0]
-        return _nearer_of(trajectory, certify(task, Curve.polyline(_clean(samples)), shape))
-    return trajectory
+        spline = _spline(points, np.arange(len(points), dtype=float), "clamped")
+        drawn = spline.at_parameters(np.linspace(0, len(spline), 64 * len(spline) + 1))[0]
+    if drawn is None:
+        return trajectory
+    return _nearer_of(trajectory, certify(task, Curve.polyline(_clean(drawn)), shape))
 
 
 def check(
-    problem: Problem, path: Curve | Trajectory | Any, *, slicer_curve: bool = False
+    problem: Problem,
+    path: Curve | Trajectory | Any,
+    *,
+    slicer_curve: bool = False,
+    drawn: Any = None,
 ) -> Trajectory:
     """Certify an exact curve, or RAS points from the start to the goal; see the result's `faults`.
 
     Two points are a line. Points at most 0.5 mm apart are joined by lines, and others by the
     smoothest cubic spline. For the handles of a `slicer_curve`, the spline that Slicer draws
-    through them must keep the margins as well.
+    through them must keep the margins as well, and so must a polyline that is given as `drawn`.
     """
     warm_up(optimiser=False)
-    return _check(Task(problem), path.curve if isinstance(path, Trajectory) else path, slicer_curve)
+    return _check(
+        Task(problem), path.curve if isinstance(path, Trajectory) else path, slicer_curve, drawn
+    )
 
 
 def _stored_path(fields: dict[str, Any]) -> Curve | Floats:

@@ -1,0 +1,60 @@
+"""Quick answers while a start or a goal is being moved."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from surgical_planning.arrays import Floats
+from surgical_planning.geometry.curve import Curve
+from surgical_planning.planning.certificate import certify
+from surgical_planning.planning.planners import Attempt, guided, polygon_for, repaired
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.result import Trajectory
+from surgical_planning.planning.search import Budget, Search
+from surgical_planning.planning.task import Task
+from surgical_planning.planning.warm_up import warm_up
+
+TIME_LIMIT = 0.04
+ATTEMPTS = 32
+
+
+def obstructions(problem: Problem) -> dict[str, tuple[str, float]]:
+    """For a "start" or a "goal" with no usable pose: what it is too near, and by how much."""
+    warm_up(optimiser=False)
+    task, found = Task(problem), {}
+    for end, (slacks, rules), usable in zip(
+        ("start", "goal"), task.end_slacks, task.usable, strict=True
+    ):
+        if not len(usable):
+            found[end] = task.obstacles.names[rules[slacks.argmax()]], float(-slacks.max())
+    return found
+
+
+def preview(problem: Problem, near: Floats | None = None) -> Trajectory | None:
+    """The first certified path that a brief search finds. None proves nothing.
+
+    It begins with the points of an earlier path, `near`, stretched to the new ends.
+    """
+    warm_up(optimiser=False)
+    task = Task(problem.replace(ports=None))
+
+    def earlier_path_first(attempt: Attempt) -> Iterator[Curve]:
+        if near is None:
+            return guided(attempt)
+        if attempt.number:
+            return guided(dataclasses.replace(attempt, number=attempt.number - 1))
+        course = attempt.pair.course
+        shifts = np.linspace(
+            course.start.position - near[0], course.goal.position - near[-1], len(near)
+        )
+        return repaired(attempt.pair, polygon_for(course, near + shifts))
+
+    budget = Budget(time.perf_counter() + TIME_LIMIT)
+    search = Search(task, earlier_path_first, 0, budget, first_only=True)
+    search.run(ATTEMPTS, patience=0)
+    certified = (certify(task, found.curve) for found in search.found)
+    return next((trajectory for trajectory in certified if trajectory.valid), None)
