@@ -1,0 +1,27 @@
+"""What the worker can be asked to do. Slicer's own process imports none of it.
+
+A job is a function of a `Caller` and keyword arguments, which are JSON values and arrays, as is
+its result. To add one, list it here.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from surgical_planning.errors import InputError, suggestion
+
+_JOBS = {
+    "anatomies": ["load_anatomy"],
+    "bending": ["cell_surfaces"],
+    "files": ["export_plan", "read_problem", "write_problem"],
+    "plans": ["check", "judge_ends", "plan", "preview"],
+    "proposals": ["list_procedures", "propose"],
+    "set_up": ["phantom", "warm_up"],
+}
+_HOMES = {name: module for module, names in _JOBS.items() for name in names}
+
+
+def job_named(name: str) -> Callable[..., Any]:
+    if name not in _HOMES:
+        raise InputError(f"The worker has no job '{name}'. {suggestion(name, _HOMES)}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,119 @@
+"""Jobs that read and write the command's files."""
+
+from __future__ import annotations
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import surgical_planning as sp
+from surgical_planning.anatomy.model import Anatomy, Layer, Mesh, Structure, Voxels
+from surgical_planning.errors import InputError
+from surgical_planning.planning.plan_file import plan_from
+from SurgicalPlanningLib.jobs import grids, presenting
+from SurgicalPlanningLib.jobs.anatomies import problem_on
+from SurgicalPlanningLib.jobs.identity import cells_of
+
+if TYPE_CHECKING:
+    from SurgicalPlanningLib.worker.server import Caller
+
+Fields = dict[str, Any]
+AGREEMENT = 0.001  # mm
+ENLARGED = "Segments reach past the scan, so the image was enlarged: its rim was not scanned."
+
+
+def export_plan(
+    caller: Caller, anatomy: str, problem: Fields, plan: Fields, folder: str, keep: list[str]
+) -> list[str]:
+    """The plan comes from a scene, which anyone may have edited, so it is certified again."""
+    caller.progress(0, "Certifying the plan again")
+    stored = plan_from(plan, problem_on(anatomy, problem))
+    for number, trajectory in enumerate(stored.trajectories, 1):
+        fresh = sp.check(stored.problem, trajectory)
+        drift = [trajectory.clearance.get(n, 1e9) - gap for n, gap in fresh.clearance.items()]
+        same = fresh.points.shape == trajectory.points.shape
+        if (
+            not (fresh.valid and same)
+            or max([*drift, abs(fresh.points - trajectory.points).max()]) > AGREEMENT
+        ):
+            raise InputError(f"Trajectory {number} does not hold on this anatomy. Plan again.")
+    caller.progress(0.3, "Writing the files")
+    return list(map(str, sp.save(stored, folder, keep=keep)))
+
+
+def read_problem(caller: Caller, path: str) -> Fields:
+    sp.warm_up(caller.progress, optimiser=False)
+    caller.progress(0, "Reading the problem")
+    problem = sp.read_problem(path)
+    return {
+        "given": {
+            "fields": problem.model_dump(mode="json", exclude={"anatomy"}, exclude_none=True),
+            "structures": list(problem.anatomy.structures),
+        },
+        "anatomy": presenting.anatomy(problem.anatomy),
+        "files": list(map(str, problem.anatomy.files)),
+    }
+
+
+def write_problem(
+    caller: Caller, anatomy: str, problem: Fields, path: str, keep: list[str]
+) -> None:
+    """The anatomy as it lies in the world goes into a new folder beside the file."""
+    caller.progress(0, "Writing the problem")
+    posed, file = problem_on(anatomy, problem), Path(path)
+    if file.suffix.lower() != ".json" or file.name.lower().endswith(".mrk.json"):
+        raise InputError(f"{file}: the name of a problem file ends in .json, and not in .mrk.json.")
+    if file.exists() and any(Path(kept).exists() and file.samefile(kept) for kept in keep):
+        raise InputError(f"{file}: this file is an input. Choose another name.")
+    folder = _new_folder(file)
+    try:
+        source, notes = _write_anatomy(posed.anatomy, folder)
+        saved = dataclasses.replace(posed.anatomy, source=source)
+        sp.write_problem(posed.replace(anatomy=saved, notes=posed.notes + notes), file)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+
+
+def _new_folder(file: Path) -> Path:
+    folder, number = file.with_name(f"{file.stem}-anatomy"), 1
+    while folder.exists():
+        number += 1
+        folder = file.with_name(f"{file.stem}-anatomy-{number}")
+    folder.mkdir(parents=True)
+    return folder.resolve()
+
+
+def _write_anatomy(anatomy: Anatomy, folder: Path) -> tuple[Fields, tuple[str, ...]]:
+    labelled, meshes, sheets = [], {}, []
+    for number, (name, structure) in enumerate(anatomy.structures.items(), 1):
+        own = [part for part in structure.parts if isinstance(part, Mesh)]
+        if not own:
+            labelled.append(structure)
+            continue
+        if len(structure.parts) > 1:
+            raise InputError(f"A problem file has one mesh to a name, but '{name}' is several.")
+        meshes[name] = folder / f"mesh_{number}.vtp"
+        sp.write_mesh(own[0], meshes[name])
+        sheets += [name] if own[0].sheet else []
+    source: Fields = {
+        key: value for key, value in (("meshes", meshes), ("sheets", sheets)) if value
+    }
+    if (image := anatomy.grid) is None:
+        return source, ()
+    # Where all became meshes, empty segments of their names still carry the image's bounds.
+    labelled = labelled or [Structure(name, ()) for name in meshes]
+    boxes = [cells_of(p)[1] for each in labelled for p in each.parts if isinstance(p, Voxels)]
+    grid = grids.holding(boxes[0], [image, *boxes]) if boxes else image
+    source["labels"] = folder / "labels.seg.nrrd"
+    sp.write_segmentation(Anatomy.of(map(_cropped, labelled), grid), source["labels"])
+    shrunk = grid.corners() + 1e-3 * (grid.corners().mean(axis=0) - grid.corners())
+    return source, () if image.contains(shrunk) else (ENLARGED,)
+
+
+def _cropped(structure: Structure) -> Structure:
+    """A layer may be larger than the image; the cells of a structure are what must fit."""
+    boxes = [cells_of(part) for part in structure.parts if isinstance(part, Voxels)]
+    parts = tuple(Voxels(Layer(cells.T.astype("uint8"), grid), 1) for cells, grid in boxes)
+    return dataclasses.replace(structure, parts=parts)

@@ -1,0 +1,81 @@
+"""Planning, previewing and checking. `problem` is a problem file's fields, less the anatomy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import surgical_planning as sp
+from surgical_planning.arrays import Floats
+from surgical_planning.planning import previewing
+from surgical_planning.planning.plan_file import plan_fields
+from surgical_planning.planning.problem import WALL, Problem
+from surgical_planning.report import wording
+from surgical_planning.report.profile import clearance_profiles
+from SurgicalPlanningLib.jobs import presenting
+from SurgicalPlanningLib.jobs.anatomies import held, problem_on
+
+if TYPE_CHECKING:
+    from SurgicalPlanningLib.worker.server import Caller
+
+Fields = dict[str, Any]
+
+
+def judge_ends(caller: Caller, anatomy: str, problem: Fields) -> dict[str, str]:
+    """What is wrong with the start and with the goal. It also prepares the obstacles."""
+    caller.progress(0, "Preparing the structures")
+    return _outside(anatomy, problem) or _obstructed(problem_on(anatomy, problem))
+
+
+def plan(caller: Caller, anatomy: str, problem: Fields, options: Fields) -> Fields:
+    posed = problem_on(anatomy, problem)
+    caller.progress(0, "Searching")
+    result = sp.plan(
+        posed,
+        progress=caller.progress,
+        on_first=lambda first: caller.send(news=presenting.path(posed, first)),
+        **options,
+    )
+    pairs = zip(result.trajectories, clearance_profiles(result), strict=True)
+    return {
+        "plan": plan_fields(result),
+        "diagnosis": result.diagnosis and presenting.diagnosis(posed, result.diagnosis),
+        "paths": [presenting.path(posed, *pair) for pair in pairs],
+    }
+
+
+def preview(_: Caller, anatomy: str, problem: Fields, near: Floats | None) -> Fields:
+    if faults := _outside(anatomy, problem):
+        return {"faults": faults, "path": None}
+    posed = problem_on(anatomy, problem)
+    faults = _obstructed(posed)
+    found = None if faults else previewing.preview(posed, near)
+    return {"faults": faults, "path": found and presenting.path(posed, found)}
+
+
+def check(caller: Caller, anatomy: str, problem: Fields, points: Floats, drawn: Floats) -> Fields:
+    """A line that was drawn from the goal to the start is turned round."""
+    caller.progress(0, "Checking")
+    posed = problem_on(anatomy, problem)
+    to_goal = np.linalg.norm(points[[0, -1], None] - posed.goal.positions, axis=2).min(axis=1)
+    sense = -1 if to_goal[0] < to_goal[1] else 1
+    return presenting.path(posed, sp.check(posed, points[::sense], drawn=drawn[::sense]))
+
+
+def _outside(anatomy: str, problem: Fields) -> dict[str, str]:
+    grid = held(anatomy).grid
+    return {
+        end: "outside the image"
+        for end in ("start", "goal")
+        if grid and not all(grid.contains(pose["position"]) for pose in problem[end]["poses"])
+    }
+
+
+def _obstructed(problem: Problem) -> dict[str, str]:
+    return {
+        end: f"{wording.at_most(shortfall + 1e-4)} mm too near "
+        + ("or beyond the " if name == WALL and problem.stay_inside else "")
+        + presenting.label(problem, name)
+        for end, (name, shortfall) in previewing.obstructions(problem).items()
+    }

@@ -1,0 +1,1 @@
+"""MRML nodes to plain values and back, without Qt."""

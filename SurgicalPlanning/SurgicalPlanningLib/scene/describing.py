@@ -1,0 +1,159 @@
+"""A segmentation or a model as a description, which is what the worker takes for an anatomy.
+
+A description has `layers` of labels, the `segments` in them, `meshes`, and the `image` outside
+which nothing is known. It is in the node's own frame, and refers to the node's arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+import slicer
+from surgical_planning.anatomy.model import plain
+from surgical_planning.errors import InputError
+from SurgicalPlanningLib.scene.nodes import Node
+from SurgicalPlanningLib.scene.transforms import placement_stamp
+
+Description = dict[str, Any]
+
+LABELS, SURFACE = "Binary labelmap", "Closed surface"
+IMAGE_GEOMETRY = "Reference image geometry"
+SHEET = "SurgicalPlanning.Sheet"
+
+
+def is_segmentation(node: Node) -> bool:
+    return bool(node.IsA("vtkMRMLSegmentationNode"))
+
+
+def segments_of(node: Node) -> list[Any]:
+    segmentation = node.GetSegmentation()
+    return [segmentation.GetNthSegment(n) for n in range(segmentation.GetNumberOfSegments())]
+
+
+def stamp(node: Node) -> Hashable:
+    """Cheap, and changes whenever the node's description or its place in the world may have."""
+    if not is_segmentation(node):
+        content: Hashable = node.GetName(), node.GetAttribute(SHEET), _time(node.GetMesh())
+    else:
+        source = node.GetSegmentation().GetSourceRepresentationName()
+        content = (
+            node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY),
+            *(
+                (s.GetName(), s.GetLabelValue(), _time(s.GetRepresentation(source)))
+                for s in segments_of(node)
+            ),
+        )
+    return content, placement_stamp(node)
+
+
+def structure_names(node: Node) -> list[str]:
+    named = segments_of(node) if is_segmentation(node) else [node]
+    return [plain(each.GetName() or "") for each in named]
+
+
+def other_names(node: Node) -> dict[str, list[str]]:
+    """Each segment's ID and what its terminology codes mean, by the segment's plain name."""
+    if not is_segmentation(node):
+        return {}
+    return _other_names(node.GetID(), tuple(each.GetMTime() for each in segments_of(node)))
+
+
+@lru_cache(maxsize=4)
+def _other_names(node_id: str, _modified: tuple[int, ...]) -> dict[str, list[str]]:
+    node = slicer.mrmlScene.GetNodeByID(node_id)
+    names: dict[str, list[str]] = {}
+    for number, segment in enumerate(segments_of(node)):
+        entry = vtk.reference("")
+        segment.GetTag("TerminologyEntry", entry)
+        codes = str(entry).split("~")
+        meanings = [codes[n].rpartition("^")[2] for n in (2, 5) if n < len(codes)]
+        found = filter(None, [node.GetSegmentation().GetNthSegmentID(number), *meanings])
+        names.setdefault(plain(segment.GetName() or ""), []).extend(found)
+    return names
+
+
+def described(node: Node) -> Description:
+    if not is_segmentation(node):
+        if node.GetMesh() and not node.GetPolyData():
+            raise InputError(f"The model '{node.GetName()}' is a volume mesh, not a surface.")
+        colour = node.GetDisplayNode().GetColor() if node.GetDisplayNode() else None
+        mesh = _mesh(node.GetName(), colour, node.GetPolyData())
+        return {"meshes": [mesh | {"sheet": node.GetAttribute(SHEET) == "true"}]}
+    source = node.GetSegmentation().GetSourceRepresentationName()
+    if source == SURFACE:
+        segments = segments_of(node)
+        return {
+            "meshes": [
+                _mesh(s.GetName(), s.GetColor(), s.GetRepresentation(SURFACE)) for s in segments
+            ]
+        }
+    if source != LABELS:
+        raise InputError(
+            f"'{node.GetName()}' is stored as '{source}'. In the Segmentations module, make "
+            f"'{LABELS}' or '{SURFACE}' its source representation."
+        )
+    return _label_maps(node)
+
+
+def _label_maps(node: Node) -> Description:
+    images: list[Any] = []
+    segments = []
+    for segment in segments_of(node):
+        image = segment.GetRepresentation(LABELS)
+        filled = image is not None and not image.IsEmpty() and image.GetPointData().GetScalars()
+        if filled and image not in images:
+            images.append(image)
+        segments.append(
+            {
+                "name": segment.GetName() or "",
+                "colour": segment.GetColor(),
+                "layer": images.index(image) if filled else None,
+                "value": segment.GetLabelValue(),
+            }
+        )
+    layers = [grid_of(image) | {"labels": _labels(image)} for image in images]
+    reference = slicer.vtkOrientedImageData()
+    text = node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY)
+    known = text and slicer.vtkSegmentationConverter.DeserializeImageGeometry(
+        text, reference, False
+    )
+    image = grid_of(reference) if known and not reference.IsEmpty() else None
+    return {"layers": layers, "segments": segments, "image": image}
+
+
+def grid_of(image: Any) -> dict[str, Any]:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
+    ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]
+    return {"shape": image.GetDimensions(), "ijk_to_ras": ijk_to_ras}
+
+
+def _labels(image: Any) -> Any:
+    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+
+
+def _mesh(name: str | None, colour: Any, polydata: Any) -> dict[str, Any]:
+    mesh = {"name": name or "", "colour": colour}
+    if polydata is None or not polydata.GetNumberOfPoints():
+        return mesh | {"vertices": np.empty((0, 3)), "offsets": np.zeros(1), "corners": np.empty(0)}
+    if polydata.GetNumberOfStrips():
+        cutter = vtk.vtkTriangleFilter()
+        cutter.SetInputData(polydata)
+        cutter.Update()
+        polydata = cutter.GetOutput()
+    return mesh | {
+        "vertices": vtk_to_numpy(polydata.GetPoints().GetData()),
+        "offsets": vtk_to_numpy(polydata.GetPolys().GetOffsetsArray()),
+        "corners": vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()),
+    }
+
+
+def _time(data: Any) -> int:
+    return data.GetMTime() if data else 0

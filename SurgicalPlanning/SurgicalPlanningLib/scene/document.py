@@ -1,0 +1,99 @@
+"""A module's state in the scene: JSON values and references to nodes, under a format version."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import slicer
+from surgical_planning.errors import InputError
+from SurgicalPlanningLib.scene.nodes import Node, add_node
+
+_OWNED = "SurgicalPlanning.Role"
+_VERSION, _MODULE = "version", "ModuleName"
+
+
+class Document:
+    """Wraps a parameter node. The values that it returns are shared: copy before changing one."""
+
+    MODULE: ClassVar[str]
+    VERSION: ClassVar[int]
+
+    def __init__(self, node: Node) -> None:
+        if not node.GetParameter(_VERSION):
+            node.SetAttribute(_MODULE, self.MODULE)
+            node.SetParameter(_VERSION, str(self.VERSION))
+        if (found := node.GetParameter(_VERSION)) != str(self.VERSION):
+            raise InputError(
+                f"'{node.GetName()}' was saved in format {found}; this release reads format "
+                f"{self.VERSION}. Update the extension."
+            )
+        self.node = node
+        self._parsed: dict[str, tuple[str, Any]] = {}
+
+    @classmethod
+    def nodes(cls) -> list[Node]:
+        everyone = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+        return [node for node in everyone if node.GetAttribute(_MODULE) == cls.MODULE]
+
+    def read(self, key: str, default: Any = None) -> Any:
+        text = self.node.GetParameter(key)
+        if key not in self._parsed or self._parsed[key][0] != text:
+            try:
+                self._parsed[key] = text, json.loads(text or "null")
+            except ValueError:
+                raise InputError(f"'{self.node.GetName()}' is damaged: see its '{key}'.") from None
+        return default if self._parsed[key][1] is None else self._parsed[key][1]
+
+    def write(self, key: str, value: Any) -> None:
+        self._parsed[key] = json.dumps(value, separators=(",", ":")), value
+        self.node.SetParameter(key, self._parsed[key][0])
+
+    def reference(self, role: str) -> Node:
+        return self.node.GetNodeReference(role)
+
+    def references(self, role: str) -> list[Node]:
+        count = self.node.GetNumberOfNodeReferences(role)
+        return [node for n in range(count) if (node := self.node.GetNthNodeReference(role, n))]
+
+    def refer(self, role: str, nodes: Sequence[Node]) -> None:
+        if list(nodes) != self.references(role):
+            self.node.RemoveNodeReferenceIDs(role)
+            for node in nodes:
+                self.node.AddNodeReferenceID(role, node.GetID())
+
+    def own(self, role: str, kind: str, name: str) -> Node:
+        """The node of a role, made if there is none and filed in this document's folder."""
+        if node := self.reference(role):
+            return node
+        node = add_node(kind, name)
+        node.SetAttribute(_OWNED, role)
+        self.node.SetNodeReferenceID(role, node.GetID())
+        if node.IsA("vtkMRMLDisplayableNode"):
+            self._file(node)
+        return node
+
+    def discard(self, role: str) -> None:
+        """Forget the node of a role, and remove it from the scene if `own` made it."""
+        if node := self.reference(role):
+            self.node.RemoveNodeReferenceIDs(role)
+            if is_owned(node):
+                slicer.mrmlScene.RemoveNode(node)
+
+    def _file(self, node: Node) -> None:
+        tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+        root, name = tree.GetSceneItemID(), self.node.GetName()
+        folder = tree.GetItemChildWithName(root, name) or tree.CreateFolderItem(root, name)
+        tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
+
+
+def users_nodes(kind: str) -> list[Node]:
+    """The nodes of a kind that the user can see, and that no module drew."""
+    nodes = slicer.util.getNodesByClass(f"vtkMRML{kind}Node")
+    return [node for node in nodes if not node.GetHideFromEditors() and not is_owned(node)]
+
+
+def is_owned(node: Node) -> bool:
+    """Whether a module drew this node, so that it is no part of the patient's anatomy."""
+    return bool(node.GetAttribute(_OWNED))

@@ -1,0 +1,98 @@
+"""The worker's main loop: one job at a time, until the pipe from Slicer closes."""
+
+from __future__ import annotations
+
+import os
+import queue
+import sys
+import threading
+import time
+import traceback
+from typing import IO, Any
+
+from surgical_planning.errors import Cancelled
+from SurgicalPlanningLib.jobs import job_named
+from SurgicalPlanningLib.worker import failures, wire
+
+PROGRESS_INTERVAL = 0.05
+
+
+class Caller:
+    """A job's way back to whoever asked for it."""
+
+    def __init__(self, number: int, replies: IO[bytes], cancelled: set[int]) -> None:
+        self._number, self._replies, self._cancelled = number, replies, cancelled
+        self._last_progress = 0.0, ""
+
+    def progress(self, done: float, doing: str) -> None:
+        """Report the share that is done. Raises `Cancelled` if the job is no longer wanted."""
+        self.stop_if_cancelled()
+        when, said = self._last_progress
+        if doing != said or time.monotonic() - when > PROGRESS_INTERVAL:
+            self._last_progress = time.monotonic(), doing
+            self.send(progress=[done, doing])
+
+    def stop_if_cancelled(self) -> None:
+        if self._number in self._cancelled:
+            raise Cancelled
+
+    def send(self, **fields: Any) -> None:
+        wire.write(self._replies, wire.encoded({"call": self._number} | fields))
+
+
+def _answer(request: wire.Message, caller: Caller) -> None:
+    try:
+        caller.stop_if_cancelled()
+        caller.send(started=True)
+        caller.send(result=job_named(request["job"])(caller, **request["arguments"]))
+    except Exception as error:
+        kinds = (name for name, kind in failures.BY_NAME.items() if isinstance(error, kind))
+        kind = next(kinds, None)
+        caller.send(failure=[kind or "WorkerError", str(error) if kind else _explained(error)])
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"The worker's Python, {sys.executable}, lacks the package '{error.name}'. "
+            "Install the packages in the Surgical Planning module."
+        )
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Crop the anatomy, or close other programs."
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file'}: {error.strerror or error}"
+    return "The worker met a fault of its own.\n" + traceback.format_exc(limit=-4)
+
+
+def _listen(stream: IO[bytes], requests: queue.Queue[wire.Message], cancelled: set[int]) -> None:
+    try:
+        while True:
+            message = wire.read(stream)
+            if "job" in message:
+                requests.put(message)
+            else:
+                cancelled.add(message["cancel"])
+    except EOFError:
+        os._exit(0)  # even in the middle of a job: Slicer is gone
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def serve() -> None:
+    # The pipes move to descriptors of their own, where no library's printing can reach them.
+    incoming, replies = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    replies.write(wire.GREETING)
+    requests: queue.Queue[wire.Message] = queue.Queue()
+    cancelled: set[int] = set()
+    threading.Thread(target=_listen, args=(incoming, requests, cancelled), daemon=True).start()
+    while True:
+        request = requests.get()
+        _answer(request, Caller(request["call"], replies, cancelled))
+        del request  # it may hold a whole anatomy
+
+
+if __name__ == "__main__":
+    serve()

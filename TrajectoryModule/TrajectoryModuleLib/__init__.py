@@ -1,0 +1,1 @@
+"""Planning on MRML nodes. Only `panel` needs Qt."""

@@ -1,0 +1,1 @@
+"""What a case shows in the 3D and slice views."""

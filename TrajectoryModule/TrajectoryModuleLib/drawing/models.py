@@ -1,0 +1,82 @@
+"""Models and marks that belong to a case, and that the mouse passes through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from SurgicalPlanningLib.scene.document import Document
+from SurgicalPlanningLib.scene.markups import set_points, style
+from SurgicalPlanningLib.scene.nodes import Node
+
+Colour = Sequence[float]
+GREY = (0.55, 0.55, 0.55)
+_MODELS = {
+    "tube": "Trajectory",
+    "preview": "Preview",
+    "candidates": "Other candidates",
+    "checked_tube": "Checked curve",
+    "start_tolerance": "Start tolerance",
+    "goal_tolerance": "Goal tolerance",
+    "keep_out": "Kept out of, though unlabelled",
+    "opening_balls": "Openings",
+}
+_MARKS = {
+    "narrowest": "Narrowest points",
+    "candidate_labels": "Candidate numbers",
+    "bottleneck": "Bottleneck",
+    "checked_narrowest": "Checked curve's narrowest point",
+    "position": "Position on the path",
+}
+
+
+def node_of(case: Document, role: str) -> Node:
+    if role in _MARKS:
+        return case.own(role, "MarkupsFiducial", _MARKS[role])
+    return case.own(role, "Model", _MODELS[role])
+
+
+def drawn_nodes(case: Document) -> list[Node]:
+    return list(filter(None, map(case.reference, [*_MODELS, *_MARKS])))
+
+
+def show_model(
+    case: Document, role: str, polydata: Any, colour: Colour, opacity: float = 1
+) -> Node:
+    """Returns the display node."""
+    node = node_of(case, role)
+    node.SetSelectable(False)
+    node.SetAndObservePolyData(polydata)
+    display = node.GetDisplayNode()
+    modifying = display.StartModify()
+    display.SetColor(colour)
+    display.SetOpacity(opacity)
+    display.SetAmbient(0.3)
+    display.SetDiffuse(0.7)
+    display.SetLineWidth(2)
+    display.SetVisibility(True)
+    display.SetVisibility2D(True)
+    display.SetSliceIntersectionThickness(2)
+    display.EndModify(modifying)
+    return display
+
+
+def show_marks(case: Document, role: str, marks: Sequence[tuple[str, Any]], colour: Colour) -> Node:
+    """Labelled positions that cannot be moved."""
+    node = node_of(case, role)
+    modifying = node.StartModify()
+    set_points(node, [position for _, position in marks], [label for label, _ in marks])
+    for n in range(len(marks)):
+        node.SetNthControlPointLocked(n, True)
+    style(node, colour, size=1.5, text=3)
+    node.SetLocked(True)
+    node.EndModify(modifying)
+    # In a slice, a label would cover the very gap that it is about.
+    node.GetDisplayNode().SetVisibility2D(role in ("bottleneck", "position"))
+    node.SetDisplayVisibility(True)
+    return node
+
+
+def hide(case: Document, *roles: str) -> None:
+    for node in filter(None, map(case.reference, roles)):
+        node.SetDisplayVisibility(False)
