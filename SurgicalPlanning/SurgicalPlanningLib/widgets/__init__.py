@@ -1,0 +1,1 @@
+"""Parts from which the panels are built."""

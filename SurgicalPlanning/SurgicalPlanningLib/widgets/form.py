@@ -1,0 +1,84 @@
+"""A piece of a panel, made from a `.ui` file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import qt
+
+import slicer
+from surgical_planning.errors import InputError
+
+
+class Form:
+    """Bad input that a handler meets goes to `complain`."""
+
+    def __init__(self, file: Path, complain: Callable[[str], None]) -> None:
+        self.widget = slicer.util.loadUI(str(file))
+        self.ui = slicer.util.childWidgetVariables(self.widget)
+        self._complain, self._filling = complain, False
+        self._wheel_guard = _WheelGuard(self.widget)
+        for child in vars(self.ui).values():
+            if child.inherits("qMRMLNodeComboBox"):
+                child.setMRMLScene(slicer.mrmlScene)
+            if child.inherits("QAbstractSpinBox") or child.inherits("QComboBox"):
+                child.setFocusPolicy(qt.Qt.StrongFocus)
+                child.installEventFilter(self._wheel_guard)
+
+    def on(self, widget: Any, signal: str, handler: Callable[..., Any]) -> None:
+        """Call `handler` on a signal, except while the form is being filled."""
+
+        def guarded(*arguments: Any) -> None:
+            if self._filling or slicer.mrmlScene.IsBatchProcessing():
+                return
+            try:
+                handler(*arguments)
+            except InputError as error:
+                self._complain(str(error))
+
+        if not widget.connect(signal, guarded):
+            raise ValueError(f"{widget.className()} has no signal {signal}.")
+
+    def on_click(self, button: Any, handler: Callable[[], Any]) -> None:
+        self.on(button, "clicked()", lambda *_: handler())
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        before, self._filling = self._filling, True
+        try:
+            yield
+        finally:
+            self._filling = before
+
+
+def fill_choices(box: Any, choices: Sequence[tuple[str, str | None]], current: str | None) -> None:
+    """Each choice is a text and a value. Read the chosen value with `choice_of`."""
+    wanted = [(text, value or "") for text, value in choices]
+    if [(box.itemText(n), box.itemData(n)) for n in range(box.count)] != wanted:
+        box.clear()
+        for text, value in wanted:
+            box.addItem(text, value)
+    box.setCurrentIndex(box.findData(current or ""))
+
+
+def choice_of(box: Any) -> str | None:
+    return box.itemData(box.currentIndex) or None
+
+
+def set_number(box: Any, value: float) -> None:
+    """Leaves alone what is being typed, as long as the value itself has not changed."""
+    if box.value != value:
+        box.setValue(value)
+
+
+class _WheelGuard(qt.QObject):
+    """Scrolling the panel must not change the radius that happens to pass under the pointer."""
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:  # noqa: N802
+        passing = event.type() == qt.QEvent.Wheel and not watched.hasFocus()
+        if passing:
+            event.ignore()
+        return passing

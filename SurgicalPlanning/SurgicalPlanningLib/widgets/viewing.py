@@ -1,0 +1,44 @@
+"""Pointing the views at something."""
+
+from __future__ import annotations
+
+import numpy as np
+
+import slicer
+from surgical_planning.arrays import Floats
+from SurgicalPlanningLib.scene.nodes import Node
+
+
+def centre_slices(point: Floats) -> None:
+    slicer.modules.markups.logic().JumpSlicesToLocation(*map(float, point), True)
+
+
+def frame(points: Floats) -> None:
+    """Show all of some points, from the side that the user was looking from."""
+    if not (layout := slicer.app.layoutManager()) or not len(points):
+        return
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    size = max(float(np.linalg.norm(np.ptp(points, axis=0))) * 1.05, 30.0)
+    centre_slices(centre)
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        width, height, depth = view.GetFieldOfView()
+        view.SetFieldOfView(
+            size * width / min(width, height), size * height / min(width, height), depth
+        )
+    for number in range(layout.threeDViewCount):
+        view = layout.threeDWidget(number).threeDView()
+        view.resetFocalPoint()  # which fits the box and its letters to the anatomy
+        node = view.cameraNode()
+        camera = node.GetCamera()
+        distance = size / 2 / np.tan(np.radians(camera.GetViewAngle() / 2))
+        position = centre - distance * np.array(camera.GetDirectionOfProjection())
+        camera.SetFocalPoint(*centre)
+        camera.SetPosition(*position)
+        camera.SetParallelScale(size / 2)
+        node.ResetClippingRange()
+
+
+def frame_node(node: Node) -> None:
+    bounds = [0.0] * 6
+    node.GetRASBounds(bounds)
+    frame(np.reshape(bounds, (3, 2)).T)

@@ -1,0 +1,183 @@
+"""Run with the main window. Exports go to SURGPLAN_TEST_OUT, if set, to be judged outside."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import qt
+from driving import (
+    assert_no_error_was_logged,
+    choose,
+    click,
+    grab,
+    mouse_in_3d,
+    open_panel,
+    problem_file,
+    send_mouse,
+    settle,
+    status,
+    wait_until,
+)
+
+import slicer
+from SurgicalPlanningLib.worker.shared import shared_worker
+
+
+class ThePanel(unittest.TestCase):
+    def setUp(self):
+        slicer.mrmlScene.Clear()
+        self.panel = open_panel()
+        scratch = self.enterContext(tempfile.TemporaryDirectory())
+        self.folder = Path(os.environ.get("SURGPLAN_TEST_OUT", scratch))
+
+    def tearDown(self):
+        assert_no_error_was_logged()
+        assert not {"numba", "cvxpy"} & sys.modules.keys()
+
+    def plan(self):
+        click(settle(self.panel).actions.ui.plan)
+        assert "is certified" in status(self.panel), status(self.panel)
+        return self.panel.logic.case
+
+    def plan_on_the_phantom(self):
+        click(self.panel.anatomy.ui.phantom)
+        return self.plan()
+
+    def test_an_ear_is_planned_in_one_click_saved_reopened_and_exported(self):
+        panel, file = self.panel, problem_file("ear-lt143-cochlea")
+        node = slicer.util.loadSegmentation(
+            str(file.parent / json.loads(file.read_text())["anatomy"])
+        )
+        panel.anatomy.ui.segmentation.setCurrentNode(node)
+        panel.anatomy.ui.segmentation.nodeActivated(node)
+        choose(panel.anatomy.ui.procedure, "cochlea")
+        settle(panel).instrument.ui.radius.setValue(0.5)
+        points = self.plan().paths[0]["points"]
+        assert panel.ends.rows["goal"].ui.status.text == "Goal: proposed"
+        click(panel.ends.rows["goal"].ui.confirm)
+        assert slicer.util.saveScene(str(self.folder / "ear.mrb"))
+        slicer.mrmlScene.Clear()
+        assert status(panel) == "Choose a segmentation or models."
+        slicer.util.loadScene(str(self.folder / "ear.mrb"))
+        assert "is certified" in status(panel), status(panel)
+        assert panel.logic.case.paths[0]["points"] == points
+        assert panel.ends.rows["goal"].ui.status.text == "Goal: confirmed"
+        assert panel.instrument.ui.radius.value == 0.5
+        self.export("ear")
+
+    def test_an_aorta_is_planned_after_a_run_was_cancelled(self):
+        panel = self.panel
+        panel.case_row.load(str(problem_file("aorta-chest")))
+        click(settle(panel).actions.ui.plan)
+        wait_until(lambda: panel.logic.view.preview)
+        click(panel.runner.cancel_button)
+        assert status(panel) == "Cancelled."
+        assert not panel.logic.case.paths
+        assert not panel.logic.view.preview
+        assert not panel.actions.ui.export.enabled
+        self.plan()
+        self.export("aorta")
+
+    def export(self, name):
+        self.panel.actions.export(str(self.folder / name))
+        assert status(self.panel).startswith("Wrote"), status(self.panel)
+        self.panel.case_row.save(str(self.folder / name / "problem.json"))
+        assert status(self.panel).startswith("Wrote"), status(self.panel)
+
+    def test_the_path_follows_a_dragged_handle_and_is_planned_when_it_is_let_go(self):
+        case, view = self.plan_on_the_phantom(), self.panel.logic.view
+        before = case.handles["start"].points
+        grab(before[0])
+        mouse_in_3d("drag", before[0] + [0, 0, 1.5])
+        after = case.handles["start"].points
+        assert np.allclose(after - before, [0, 0, 1.5], atol=0.3), after - before
+        assert not case.reference("tube").GetDisplayNode().GetScalarVisibility()
+        wait_until(lambda: view.preview and view.preview.path)
+        assert np.linalg.norm(view.preview.path["points"][0] - after[0]) < 0.51
+        assert not self.panel.actions.ui.export.enabled
+        mouse_in_3d("release", after[0])
+        assert "is certified" in status(self.panel), status(self.panel)
+        assert self.panel.ends.rows["start"].ui.status.text == "Start: placed by you"
+
+    def test_the_table_the_plot_and_the_tube_show_the_same_candidate(self):
+        case, section = self.plan_on_the_phantom(), self.panel.candidates
+        shortest = int(np.argmin([path["length"] for path in case.paths]))
+        assert shortest != 0
+        section.ui.table.sortByColumn(3, qt.Qt.AscendingOrder)
+        section.ui.table.selectRow(0)
+        assert case.reference("tube").GetName() == f"Trajectory {shortest + 1}"
+        first = case.paths[0]
+        send_mouse(section.plot, "press", *section.plot.pixels([first["length"], first["slack"]]))
+        settle(self.panel)
+        assert case.reference("tube").GetName() == "Trajectory 1"
+        assert section.table.number_at(section.ui.table.currentRow()) == 0
+        self.panel.path.ui.flight.setValue(1000)
+        red = slicer.util.arrayFromVTKMatrix(
+            slicer.util.getNode("vtkMRMLSliceNodeRed").GetSliceToRAS()
+        )
+        assert np.allclose(red[:3, 3], first["points"][-1])
+
+    def test_a_margin_typed_in_the_table_bars_the_export_and_then_the_way(self):
+        self.plan_on_the_phantom()
+        table = self.panel.structures.ui.table
+        row = next(n for n in range(table.rowCount) if table.item(n, 0).text() == "facial nerve")
+        table.item(row, 3).setData(qt.Qt.DisplayRole, 8.0)
+        assert "is certified" not in status(self.panel)
+        assert not self.panel.actions.ui.export.enabled
+        assert not self.panel.candidates.ui.table.enabled
+        click(self.panel.actions.ui.plan)
+        assert status(self.panel).startswith("No ")
+        assert "too near facial nerve" in status(self.panel)
+        assert self.panel.logic.case.reference("bottleneck").GetDisplayVisibility()
+
+    def test_an_edit_in_the_segment_editor_makes_the_plan_stale(self):
+        case = self.plan_on_the_phantom()
+        click(self.panel.structures.ui.edit)
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setCurrentSegmentID(
+            editor.segmentationNode().GetSegmentation().GetSegmentIdBySegmentName("stapes")
+        )
+        editor.setActiveEffectByName("Margin")
+        editor.activeEffect().setParameter("MarginSizeMm", 0.5)
+        editor.activeEffect().self().onApply()
+        editor.setActiveEffect(None)
+        assert "out of date" in case.reference("tube").GetName()
+        assert status(open_panel()).startswith("OUT OF DATE")
+
+    @unittest.skipUnless(os.name == "posix", "needs signals")
+    def test_a_dead_worker_is_a_message_and_plan_works_again(self):
+        self.plan_on_the_phantom()
+        worker = shared_worker()
+        os.killpg(worker.process_id, signal.SIGSTOP)
+        click(self.panel.actions.ui.plan)
+        wait_until(lambda: worker.busy)
+        os.killpg(worker.process_id, signal.SIGKILL)
+        assert "was killed" in status(self.panel)
+        self.plan()
+
+
+class TheSetUpPanel(unittest.TestCase):
+    def test_the_sample_data_button_loads_the_phantom_for_the_planner(self):
+        slicer.mrmlScene.Clear()
+        wait_until(lambda: "Surgical Planning" in getattr(slicer.modules, "sampleDataSources", {}))
+        slicer.util.selectModule("SampleData")
+        click(
+            slicer.util.findChild(
+                slicer.modules.sampledata.widgetRepresentation(), "TemporalBonePhantomPushButton"
+            )
+        )
+        panel = slicer.util.getModuleWidget("SurgicalPlanning").panel
+        wait_until(lambda: not panel.runner.busy)
+        click(panel.ui.restart)
+        wait_until(lambda: not panel.runner.busy)
+        assert panel.ui.status.text.startswith("The worker is ready")
+        click(panel.ui.openPlanner)
+        assert (
+            open_panel().anatomy.ui.segmentation.currentNode().GetName() == "Temporal bone phantom"
+        )
+        assert_no_error_was_logged()

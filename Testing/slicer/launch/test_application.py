@@ -1,0 +1,56 @@
+"""Starts the real application, whose launcher the variable SLICER names."""
+
+import ast
+import json
+import os
+import re
+
+import pytest
+
+from application import ROOT, slicer_output
+from support import load_tool
+
+INSIDE = ROOT / "Testing" / "slicer" / "inside"
+
+pytestmark = pytest.mark.skipif(not os.environ.get("SLICER"), reason="SLICER names no launcher")
+
+
+def run_all_of(module, *options, only="", **variables):
+    """Slicer can exit with 0 having run nothing, so the tests are counted."""
+    classes = [
+        n
+        for n in ast.parse((INSIDE / f"{module}.py").read_text()).body
+        if isinstance(n, ast.ClassDef)
+    ]
+    methods = [m.name for each in classes if only in ("", each.name) for m in each.body]
+    name = f"{module}.{only}" if only else module
+    output = slicer_output(*options, "--python-script", INSIDE / "run.py", name, **variables)
+    assert re.findall(r"^Ran (\d+) test", output, re.M) == [
+        str(sum(m.startswith("test_") for m in methods))
+    ], output
+    assert re.search(r"^OK$" if "SURGPLAN_DATA" in os.environ else r"^OK", output, re.M), output
+
+
+def test_the_modules_work_without_a_main_window():
+    run_all_of("without_a_window", "--no-main-window")
+
+
+def test_the_modules_load_without_sample_data_and_dicom():
+    run_all_of(
+        "without_a_window",
+        "--no-main-window",
+        "--modules-to-ignore",
+        "SampleData,DICOM",
+        only="Loading",
+    )
+
+
+def test_the_panel_works_and_its_exports_pass_the_independent_judge(tmp_path, request):
+    run_all_of("with_the_panel", SURGPLAN_TEST_OUT=str(tmp_path))
+    shared = request.getfixturevalue("shared")
+    judge = load_tool(shared, "check_plan").main
+    assert judge(str(shared / "problems/aorta-chest.json"), str(tmp_path / "aorta/plan.json")) == 0
+    ear = json.loads((tmp_path / "ear/problem.json").read_text())
+    ear["anatomy"] = str(shared / "data/temporal_bone/lt143.seg.nrrd")
+    (tmp_path / "original.json").write_text(json.dumps(ear))
+    assert judge(str(tmp_path / "original.json"), str(tmp_path / "ear/plan.json")) == 0

@@ -1,0 +1,1 @@
+"""The sections of the panel, which display the logic and decide nothing."""

@@ -1,0 +1,91 @@
+"""The anatomy and the procedure."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
+
+import slicer
+from SurgicalPlanningLib.scene.describing import is_segmentation
+from SurgicalPlanningLib.scene.document import users_nodes
+from SurgicalPlanningLib.scene.nodes import Node
+from SurgicalPlanningLib.set_up import phantom_steps
+from SurgicalPlanningLib.widgets.check_list import fill_check_list, ticked
+from SurgicalPlanningLib.widgets.form import choice_of, fill_choices
+from SurgicalPlanningLib.widgets.text import say, spoken
+from SurgicalPlanningLib.widgets.viewing import frame_node
+from SurgicalPlanningLib.worker.process import MODULE_FOLDER
+from TrajectoryModuleLib.composing import Fields
+from TrajectoryModuleLib.panel.section import Section
+
+if TYPE_CHECKING:
+    from TrajectoryModuleLib.panel.whole import Panel
+
+
+@cache
+def _presets() -> dict[str, Fields]:
+    """Read as they are, so that the list is there before the worker is."""
+    files = sorted(
+        (MODULE_FOLDER / "surgical_planning/data/procedures").glob("*.json"),
+        key=lambda file: file.stem,
+    )
+    return {file.stem: json.loads(file.read_bytes()) for file in files}
+
+
+class AnatomySection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("Anatomy", panel)
+        ui = self.ui
+        self.on(ui.segmentation, "nodeActivated(vtkMRMLNode*)", self._take_ticked)
+        self.on(ui.models, "itemChanged(QListWidgetItem*)", self._take_ticked)
+        self.on_click(ui.allModels, lambda: self._use(users_nodes("Model")))
+        for name in ("procedure", "side", "target"):
+            self.on(getattr(ui, name), "activated(int)", partial(self._take_choice, name))
+        self.on_click(ui.phantom, self._load_phantom)
+
+    def fill(self) -> None:
+        ui, settings, nodes = self.ui, self.case.settings, self.case.references("anatomy")
+        segmentation = next(filter(is_segmentation, nodes), None)
+        ui.segmentation.setCurrentNode(segmentation)
+        ui.show3d.setSegmentationNode(segmentation)
+        models = [(node.GetName(), node.GetID()) for node in users_nodes("Model")]
+        fill_check_list(ui.models, models, [node.GetID() for node in nodes])
+        for widget in (ui.models, ui.modelsLabel, ui.allModels):
+            widget.setVisible(bool(models))
+        ui.phantom.setVisible(not nodes)
+        none = _("As in the problem file") if self.case.read("given") else _("None: set up by hand")
+        names = [
+            (name.replace("-", " ").capitalize().replace("Iac", "IAC"), name) for name in _presets()
+        ]
+        fill_choices(ui.procedure, [(none, None), *names], settings.procedure)
+        sides = [(_("as found"), None), (_("left"), "left"), (_("right"), "right")]
+        fill_choices(ui.side, sides, settings.side)
+        preset = _presets().get(settings.procedure or "", {})
+        say(ui.description, preset.get("description", ""))
+        rows = self.case.base["rows"] if self.case.base else []
+        targets = [(spoken(row["name"]), row["name"]) for row in rows if not row["empty"]]
+        fill_choices(ui.target, [(_("the only lesion"), None), *targets], settings.target)
+        for widget in (ui.target, ui.targetLabel):
+            widget.setVisible(preset.get("placement") == "biopsy")
+        ui.side.setEnabled(preset.get("placement") not in (None, "biopsy", "aorta"))
+
+    def _take_ticked(self, _item: Any) -> None:
+        self._use(map(slicer.mrmlScene.GetNodeByID, ticked(self.ui.models)))
+
+    def _use(self, models: Iterable[Node]) -> None:
+        self.logic.set_anatomy(*filter(None, [self.ui.segmentation.currentNode(), *models]))
+
+    def _take_choice(self, name: str, _index: int) -> None:
+        self.logic.configure(**{name: choice_of(getattr(self.ui, name))})
+
+    def _load_phantom(self) -> None:
+        def use(node: Node) -> None:
+            self.logic.set_anatomy(node)
+            self.logic.configure(procedure="cochlea")
+            frame_node(node)
+
+        self.panel.run(phantom_steps(), _("Generating the phantom"), use)

@@ -1,0 +1,59 @@
+"""The alternatives, as a table and as a Pareto plot."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from slicer.i18n import tr as _
+
+from SurgicalPlanningLib.widgets.chart import Chart
+from SurgicalPlanningLib.widgets.tables import Cell, Table
+from TrajectoryModuleLib.case import State
+from TrajectoryModuleLib.composing import Fields
+from TrajectoryModuleLib.panel.section import Section
+
+if TYPE_CHECKING:
+    from TrajectoryModuleLib.panel.whole import Panel
+
+
+class CandidatesSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("Candidates", panel)
+        headings = [_("No."), _("Spare (mm)"), _("Tightest at"), _("Length (mm)"), _("Bend (/mm)")]
+        self.table = Table(self.ui.table, headings, stretch=2, most_rows=6, sortable=True)
+        self.ui.table.setToolTip(_("Spare: the least clearance beyond a structure's margin."))
+        self.plot = Chart(
+            _("Length (mm)"), _("Spare (mm)"), lambda number: self.logic.choose(number)
+        )
+        self.ui.plot.layout().addWidget(self.plot)
+        self.on(self.ui.table, "itemSelectionChanged()", self._take_row)
+
+    def fill(self) -> None:
+        paths, current = self.case.paths, self.case.state("result") is State.CURRENT
+        self.widget.setVisible(bool(paths))
+        self.widget.text = _("Candidates") if current else _("Candidates (out of date)")
+        for widget in (self.ui.table, self.plot):
+            widget.setEnabled(current)
+        self.table.fill([_cells(number, path) for number, path in enumerate(paths, 1)])
+        self.table.select(self.case.chosen)
+        self.plot.setVisible(len(paths) > 1)
+        self.plot.show_dots(
+            np.array([[p["length"], p["slack"] or 0] for p in paths]).reshape(-1, 2)
+        )
+        self.plot.mark(self.case.chosen)
+
+    def _take_row(self) -> None:
+        if items := self.ui.table.selectedItems():
+            self.logic.choose(self.table.number_at(items[0].row()))
+
+
+def _cells(number: int, path: Fields) -> list[Cell]:
+    """Figures are padded to one width, so that they sort as numbers do."""
+    return [
+        Cell(number),
+        Cell("-" if path["slack"] is None else f"{path['slack']:7.2f}"),
+        Cell(path["narrowest"][0]["name"] if path["narrowest"] else "-"),
+        Cell(f"{path['length']:7.1f}"),
+        Cell(f"{path['max_curvature']:7.4f}"),
+    ]

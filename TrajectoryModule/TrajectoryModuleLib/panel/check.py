@@ -1,0 +1,83 @@
+"""The certificate of a line or a curve that the user drew."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slicer.i18n import tr as _
+
+import slicer
+from SurgicalPlanningLib.scene.document import users_nodes
+from SurgicalPlanningLib.scene.markups import style
+from SurgicalPlanningLib.scene.nodes import Node, add_node
+from SurgicalPlanningLib.widgets.form import choice_of, fill_choices
+from SurgicalPlanningLib.widgets.placing import start_placing
+from SurgicalPlanningLib.widgets.text import Tone, say
+from TrajectoryModuleLib import work
+from TrajectoryModuleLib.case import State
+from TrajectoryModuleLib.composing import Fields
+from TrajectoryModuleLib.panel.section import Section
+
+if TYPE_CHECKING:
+    from TrajectoryModuleLib.panel.whole import Panel
+
+from TrajectoryModuleLib.drawing.paths import PINK
+from TrajectoryModuleLib.panel.certificate import ClearanceTable, touches
+
+
+class CheckSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("Check", panel)
+        ui = self.ui
+        self.table = ClearanceTable(ui.table)
+        self.on(ui.curve, "activated(int)", lambda _: self._take_choice())
+        self.on_click(ui.drawLine, lambda: self._draw("MarkupsLine", _("My line")))
+        self.on_click(ui.drawCurve, lambda: self._draw("MarkupsCurve", _("My curve")))
+        self.on_click(ui.check, self._check)
+
+    def fill(self) -> None:
+        ui, case, state = self.ui, self.case, self.case.state("checked")
+        self.widget.setVisible(case.base is not None)
+        curves = [node for node in users_nodes("MarkupsCurve") if not node.GetCurveClosed()]
+        choices = [(node.GetName(), node.GetID()) for node in users_nodes("MarkupsLine") + curves]
+        fill_choices(
+            ui.curve, [(_("None"), None), *choices], case.node.GetNodeReferenceID("checked_curve")
+        )
+        ui.check.setEnabled(len(case.checked_points()) > 1)
+        path = case.read("checked")["path"] if state is State.CURRENT else None
+        self.table.show(path)
+        if path:
+            say(ui.verdict, self._verdict(path), Tone.BAD if path["faults"] else Tone.GOOD)
+        else:
+            say(
+                ui.verdict,
+                _("Something has changed: check again.") * (state is not State.NONE),
+                Tone.CAUTION,
+            )
+
+    def _verdict(self, path: Fields) -> str:
+        lines = [_("NOT VALID.") if path["faults"] else _("Valid.")]
+        lines += [_("It {fault}.").format(fault=fault) for fault in path["faults"]]
+        chosen = self.case.chosen_path if self.case.state("result") is State.CURRENT else None
+        for name, each in ((_("Yours"), path), (_("Planned"), chosen)):
+            if each and each["slack"] is not None:
+                text = _("{name}: {slack:.2f} mm to spare, {length:.1f} mm long.")
+                lines.append(text.format(name=name, slack=each["slack"], length=each["length"]))
+        return "\n".join(lines + touches(path))
+
+    def _take_choice(self) -> None:
+        self._use(slicer.mrmlScene.GetNodeByID(choice_of(self.ui.curve)))
+
+    def _use(self, node: Node) -> None:
+        self.case.refer("checked_curve", [node] if node else [])
+
+    def _draw(self, kind: str, name: str) -> None:
+        node = add_node(kind, slicer.mrmlScene.GenerateUniqueName(name))
+        style(node, PINK, size=1.5)
+        node.GetDisplayNode().SetPointLabelsVisibility(False)
+        self._use(node)
+        start_placing(node)
+
+    def _check(self) -> None:
+        steps = work.check(self.logic.view, self.case.reference("checked_curve"))
+        self.panel.run(steps, _("Checking"), lambda _: self.panel.scroll_to(self))

@@ -1,0 +1,103 @@
+"""The start and the goal, an entry region, and valves."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
+
+from SurgicalPlanningLib.scene.markups import set_points, style
+from SurgicalPlanningLib.widgets.form import set_number
+from SurgicalPlanningLib.widgets.placing import start_placing
+from SurgicalPlanningLib.widgets.text import spoken
+from TrajectoryModuleLib import composing
+from TrajectoryModuleLib.composing import ENDS
+from TrajectoryModuleLib.panel.section import Section
+
+if TYPE_CHECKING:
+    from TrajectoryModuleLib.panel.whole import Panel
+
+from TrajectoryModuleLib.panel.end_row import EndRow
+
+_TOLERANCES = {"position": "position_tolerance", "angle": "angle_tolerance_deg"}
+BLUE = (0.3, 0.75, 1.0)
+
+
+class EndsSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("Ends", panel)
+        ui = self.ui
+        self.rows = {which: EndRow(panel, which) for which in ENDS}
+        for which, row in self.rows.items():
+            ui.rows.layout().addWidget(row.widget)
+            self.on(getattr(ui, f"{which}_free"), "clicked(bool)", partial(self._free, which))
+            for name, key in _TOLERANCES.items():
+                take = partial(self._take_tolerance, which, key)
+                self.on(getattr(ui, f"{which}_{name}"), "valueChanged(double)", take)
+        self.on_click(ui.drawRegion, self._draw_region)
+        self.on_click(ui.placeAnchor, lambda: panel.picker.pick(_("Anchor"), self._put_anchor))
+        self.on_click(ui.clearRegion, lambda: self.logic.set_entry_region(None))
+        self.on_click(ui.addOpening, lambda: panel.picker.pick(_("Opening"), self._add_opening))
+        self.on_click(ui.clearOpenings, lambda: self.logic.set_openings(None))
+        self.on(
+            ui.openingRadius,
+            "valueChanged(double)",
+            lambda mm: self.logic.configure(opening_radius=mm),
+        )
+        self.on(
+            ui.closeEnds, "valueChanged(double)", lambda mm: self.logic.configure(close_ends=mm)
+        )
+
+    def fill(self) -> None:
+        ui, case, settings = self.ui, self.case, self.case.settings
+        self.widget.setVisible(case.base is not None)
+        if not (base := case.base):
+            return
+        for which, row in self.rows.items():
+            row.fill()
+            end, pose = case.end(which), case.handles[which].pose
+            for name, key in _TOLERANCES.items():
+                set_number(getattr(ui, f"{which}_{name}"), end.get(key, 0))
+            getattr(ui, f"{which}_free").setEnabled(pose is not None)
+            getattr(ui, f"{which}_free").setChecked(not (pose and pose["direction"]))
+        in_a_lumen = any(row["use"] == "inside" for row in composing.rows(base, settings))
+        ui.valves.setVisible(in_a_lumen or len(case.openings()) > 0)
+        for button in (ui.placeAnchor, ui.clearRegion):
+            button.setEnabled(case.reference("entry_region") is not None)
+        ui.clearOpenings.setEnabled(len(case.openings()) > 0)
+        set_number(ui.openingRadius, settings.opening_radius)
+        in_the_file = base["fields"].get("stay_inside", {}).get("close_ends", 0)
+        set_number(
+            ui.closeEnds, in_the_file if settings.close_ends is None else settings.close_ends
+        )
+        notes = base["fields"]["notes"]
+        ui.notesBox.setVisible(bool(notes))
+        ui.notesBox.setTitle(_("What was assumed ({count})").format(count=len(notes)))
+        ui.notes.setText("\n".join(f"• {spoken(note)}" for note in notes))
+
+    def _take_tolerance(self, which: str, key: str, value: float) -> None:
+        self.logic.configure(**{which: {key: value}})
+
+    def _free(self, which: str, free: bool) -> None:
+        """An end that is given a direction first points from the start to the goal."""
+        start, goal = (self.case.handles[each].points[:1] for each in ENDS)
+        heading = (goal - start)[0] if len(start) and len(goal) else (0, 0, 1)
+        self.logic.set_end(which, self.case.handles[which].points[0], None if free else heading)
+
+    def _draw_region(self) -> None:
+        self.logic.set_entry_region(None)
+        curve = self.case.own("entry_region", "MarkupsClosedCurve", _("Entry region"))
+        style(curve, BLUE, size=1.5)
+        curve.GetDisplayNode().SetPointLabelsVisibility(False)
+        start_placing(curve)
+
+    def _put_anchor(self, position: Any) -> None:
+        anchor = self.case.own("entry_anchor", "MarkupsFiducial", _("Anchor"))
+        style(anchor, BLUE)
+        set_points(anchor, [position], [_("Anchor")])
+
+    def _add_opening(self, position: Any) -> None:
+        openings = self.case.own("openings", "MarkupsFiducial", _("Opening"))
+        style(openings, BLUE)
+        openings.AddControlPointWorld(position.tolist())
