@@ -13,6 +13,7 @@ STEP = 0.7
 # From the middle of the labyrinth: lateral, anterior and superior.
 FIELD = np.array([[14.0, -40.0, -30.0], [55.0, 20.0, 35.0]])
 USUAL_DEPTH, LEAST_DEPTH = 28.0, 18.0
+MEATUS_LENGTH, TOWARDS_THE_MASTOID = 8.0, np.array([0.0, -1.0, 0.8])
 PORE = 5  # cells: a hole in the cortex that is narrower is not a way in
 
 PIT, PIT_DEPTH = 21, 4.0  # cells, and mm: nor is the ear canal, or the hollow under the skull
@@ -34,11 +35,16 @@ class Cortex:
         # Where bone reaches the side of the image, that is a cut and not its surface.
         self._outer = (heights > FIELD[0, 0]) & (heights < edge) & (self._heights - heights < 1)
         self._outer &= ndimage.grey_closing(heights, PIT) - heights < PIT_DEPTH
+        canal = ear.surface("external_auditory_canal", reach=40.0, step=1.0) - ear.middle
+        canal *= ear.mirror
+        depth = canal[:, 0].max(initial=0.0)
         if not self.bone:
-            canal = ear.surface("external_auditory_canal", reach=40.0, step=1.0)
-            depth = ((canal - ear.middle) * ear.mirror)[:, 0].max(initial=0.0)
             depth = depth if depth > LEAST_DEPTH else USUAL_DEPTH
             self._heights, self._outer = np.minimum(edge - STEP, depth), edge > FIELD[0, 0]
+        if depth > FIELD[0, 0]:
+            # The bone below and before the ear canal is the tympanic plate and the jaw's socket.
+            meatus = canal[canal[:, 0] > depth - MEATUS_LENGTH].mean(axis=0)
+            self._outer &= (local[0] - meatus) @ TOWARDS_THE_MASTOID > 0
 
     def height(self, points: Floats) -> tuple[Floats, Array]:
         """How far points lie lateral to the surface, and whether it is outer bone there."""

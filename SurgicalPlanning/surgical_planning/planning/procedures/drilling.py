@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull, KDTree
 
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import Pose
 from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case, Placement, poses
 from surgical_planning.planning.procedures.cortex import Cortex
 from surgical_planning.planning.procedures.ear import STEP, Ear
@@ -28,12 +29,14 @@ from surgical_planning.planning.procedures.survey import Routes, Survey
 ROUND_WINDOW_RADIUS = 0.8
 CANAL_LENGTH, CANAL_RADIUS = 11.0, 3.0
 CANAL_CORE = 0.6  # what is nowhere this deep is a stray piece of the label
+UNDER_THE_VESTIBULE = np.array([[0.0, -4.0, -12.0], [0.0, 4.0, -12.0]])
+BEYOND_THE_ARCH = 7.5
 ENOUGH_SLACK = 1.5
 NEARLY_AS_GOOD = 0.6
 MAX_STARTS, STARTS_APART = 24, 1.0
-FITS = -0.1  # the planner gains about this much on a rough route
+FITS = -0.25  # the planner gains about this much on a rough route
 LOW_ROUTE = (
-    "There is too little room straight behind the posterior canal, so the route passes behind "
+    "There is little room straight behind the posterior canal, so the path may pass behind "
     "and below it. Check that the jugular bulb is labelled up to its dome."
 )
 
@@ -58,7 +61,12 @@ def through_the_facial_recess(case: Case) -> Placement:
 
 def through_the_superior_canal(case: Case) -> Placement:
     ear = Ear.of(case)
-    return _drilled(ear, _canal_wall(ear), [Gate(_ball(ear.superior_arch(), 1.0))])
+    goals, arch = _canal_wall(ear), ear.superior_arch()
+    if case.targets is None:
+        # Far beyond the arch, the direction of arrival no longer holds a path within it.
+        distances = norm(goals - arch)
+        goals = goals[distances < max(BEYOND_THE_ARCH, distances.min() + 1)]
+    return _drilled(ear, goals, [Gate(_ball(arch, 1.0))])
 
 
 def behind_the_labyrinth(case: Case) -> Placement:
@@ -71,9 +79,10 @@ def behind_the_labyrinth(case: Case) -> Placement:
     forwards, upwards, outwards = ear.axes @ (near - rear).T
     behind = Gate(near[(forwards < 2) & (outwards < -1.5) & (norm(near - rear) < 6)])
     below = Gate(near[(forwards < 5) & (outwards < 0) & (upwards < -3)], LOW_ROUTE)
-    # A route that stays out of the canals' hull threads none of their rings.
+    # A route that stays out of this hull threads no ring, nor passes under the vestibule.
     canals = ear.labyrinth[along < np.median(along)]
-    hull = ConvexHull(canals[:: len(canals) // 300 + 1]).equations
+    under = ear.middle + ear.turned(UNDER_THE_VESTIBULE)
+    hull = ConvexHull(np.vstack([canals[:: len(canals) // 300 + 1], under])).equations
     return _drilled(ear, _canal_wall(ear), [behind, below], hull)
 
 
@@ -89,12 +98,9 @@ def _facial_recess(ear: Ear, goal: Floats) -> Floats:
     nerve = ear.surface("facial_nerve", reach=15.0)
     lateral, anterior, superior = ((nerve - goal) * ear.mirror).T
     nerve = nerve[(lateral > 2) & (anterior < 0) & (np.abs(superior) < lateral)]
-    front = np.vstack(
-        [
-            ear.surface("chorda_tympani", reach=15.0),
-            ear.surface("external_auditory_canal", reach=15.0, step=0.6),
-        ]
-    )
+    front = ear.surface("chorda_tympani", reach=15.0)
+    if not len(front):
+        front = ear.surface("external_auditory_canal", reach=15.0, step=0.6)
     if not len(nerve) or not len(front):
         raise InputError(
             "The facial recess was not found: the facial nerve must be labelled behind and "
@@ -113,10 +119,10 @@ def _canal_wall(ear: Ear) -> Floats:
     wall = ear.surface("internal_auditory_canal", reach=18.0, step=0.4)
     wall = wall[norm(wall - canal.nearest(ear.middle)) < CANAL_LENGTH]
     if set(canal.segments) & set(case.matching.segments("dura")):
-        offsets = wall - ear.middle
-        along = offsets @ ear.medial
+        offsets, medial = wall - ear.middle, unit(ear.turned(np.array([-1.0, 0.0, 0.0])))
+        along = offsets @ medial
         wall = wall[
-            (norm(offsets - np.outer(along, ear.medial)) < CANAL_RADIUS) & (along < CANAL_LENGTH)
+            (norm(offsets - np.outer(along, medial)) < CANAL_RADIUS) & (along < CANAL_LENGTH)
         ]
         case.notes.append(
             "The canal and the dura share a label, so the canal is taken to lie medial to the "
@@ -134,18 +140,23 @@ def _canal_wall(ear: Ear) -> Floats:
 def _drilled(
     ear: Ear, goals: Floats, gates: list[Gate], shunned: Floats | None = None
 ) -> Placement:
+    """Each further gate adds its ends, as long as the drill may not fit those before."""
     case, cortex = ear.case, Cortex(ear)
     goal, via = goals.mean(axis=0), gates[0].points.mean(axis=0)
     way = np.vstack([goals, np.linspace(goal, via + 25 * unit(via - goal), 40)])
     mark_label_ends(case, way)
-    room, surveyed = Room(case, ENOUGH_SLACK), []
+    room, starts, ends = Room(case, ENOUGH_SLACK), list[Pose](), list[Pose]()
     for gate in gates:
-        surveyed.append((Survey(ear, cortex, room, goals, gate.points, shunned).run(), gate))
-        if surveyed[-1][0].best_score > FITS:
+        routes = Survey(ear, cortex, room, goals, gate.points, shunned).run()
+        if not len(routes.score):
+            continue
+        entries, headings = _entries(routes)
+        starts += poses(entries, headings if case.procedure.instrument.curvature_limit else None)
+        ends += poses(routes.goals[:1], routes.goal_headings[:1])
+        case.notes += [gate.note] if gate.note else []
+        if routes.score[0] > FITS:
             break
-    routes, gate = max(surveyed, key=lambda each: each[0].best_score)
-    case.notes += [gate.note] if gate.note else []
-    if not len(routes.score):
+    if not starts:
         raise InputError(
             "No route reaches the outer surface of the bone within the image. Label a wider "
             f"field. {PLACE_IT_YOURSELF}"
@@ -155,14 +166,10 @@ def _drilled(
             "No bone is labelled, so the entry lies at the usual depth of the mastoid's surface, "
             "or at the ear canal's outer end. The way from the true surface to it is not checked."
         )
-    starts, headings = _entries(routes, cortex)
-    return Placement(
-        poses(starts, headings if case.procedure.instrument.curvature_limit else None),
-        poses(routes.goals[:1], routes.goal_headings[:1]),
-    )
+    return Placement(starts, ends)
 
 
-def _entries(routes: Routes, cortex: Cortex) -> tuple[Floats, Floats]:
+def _entries(routes: Routes) -> tuple[Floats, Floats]:
     """Those of the good routes that arrive as the best one does."""
     alike = routes.goal_headings @ routes.goal_headings[0] > np.cos(np.radians(20))
     good = np.flatnonzero(alike & (routes.score > routes.score[0] - NEARLY_AS_GOOD))

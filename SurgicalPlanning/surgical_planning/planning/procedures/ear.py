@@ -64,10 +64,9 @@ class Ear:
     def middle(self) -> Floats:
         return self.labyrinth.mean(axis=0)
 
-    @property
-    def medial(self) -> Floats:
-        """As the labyrinth itself lies, however the head is turned."""
-        return unit(-USUAL_AXES[:, 0] @ self.axes)
+    def turned(self, offsets: Floats) -> Floats:
+        """Lateral, anterior and superior offsets of an upright ear, as this one lies in RAS."""
+        return offsets @ USUAL_AXES.T @ self.axes
 
     def surface(self, *roles: str, reach: float, step: float = STEP) -> Floats:
         return self.case.shape(*roles).surface(step, box_round(self.middle, reach))

@@ -153,7 +153,8 @@ def _placed(case: Case, entry_anchor: Floats | None, target_anchor: Floats | Non
             ends.append(anchored(np.array([pose.position for pose in proposed]), anchor, leaving))
         elif anchor is None and proposed and case.procedure.in_the_ear and not leaving:
             # The direction of arrival is what holds a path to its route.
-            ends.append([proposed[0].replace(position=tuple(place)) for place in own.tolist()])
+            arrivals = [pose.direction for pose in proposed]
+            ends.append([Pose(position=p, direction=d) for d in arrivals for p in own.tolist()])
         else:
             ends.append(anchored(own, anchor, leaving))
     return Placement(ends[0], ends[1])

@@ -16,10 +16,10 @@ from surgical_planning.arrays import Floats
 from surgical_planning.planning.procedures.cortex import Cortex
 from surgical_planning.planning.procedures.ear import Ear
 from surgical_planning.planning.procedures.room import Room
-from surgical_planning.planning.procedures.sampling import image_depth, norm, unit
+from surgical_planning.planning.procedures.sampling import image_depth, norm, spread_out, unit
 
 GOAL, VIA, INNER_BEND, OUTER_BEND = range(4)
-FIRST_BROOD, BROOD, PARENTS, GENERATIONS = 900, 200, 24, 12
+FIRST_BROOD, BROOD, PARENTS, GENERATIONS = 1200, 240, 24, 16
 BEND_SHARE = 0.9  # a spline cannot hold the full curvature from end to end
 GATE_WIDTH = 0.4
 AIR_CELL, PER_POINT_ASTRAY = 3.0, 0.1
@@ -40,10 +40,6 @@ class Routes(NamedTuple):
     @property
     def goals(self) -> Floats:
         return self.genes[:, GOAL]
-
-    @property
-    def best_score(self) -> float:
-        return float(self.score.max(initial=-np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +66,10 @@ class Survey:
             genes[:, gene] += ordered[rng.integers(len(points), size=FIRST_BROOD)]
         routes = self._judged(_allowed(genes, *trees))
         for size in np.geomspace(1.0, 0.08, GENERATIONS):
-            best = np.argsort(-routes.score, kind="stable")[:PARENTS]
-            parents = routes.genes[best[(PARENTS * rng.random(BROOD) ** 2).astype(int)]]
+            ranked = routes.genes[np.argsort(-routes.score, kind="stable")[:FIRST_BROOD]]
+            # Parents that differ keep a brood from settling on the first fair route.
+            unlike = spread_out(ranked[:, :INNER_BEND].reshape(-1, 6), 2 * size, PARENTS)
+            parents = ranked[unlike][(len(unlike) * rng.random(BROOD) ** 2).astype(int)]
             steps = rng.normal(size=parents.shape) * mirror * [[1.2], [0.7], [0.5], [0.5]]
             brood = self._judged(_allowed(parents + size * steps, *trees))
             routes = Routes(*map(np.concatenate, zip(routes, brood, strict=True)))

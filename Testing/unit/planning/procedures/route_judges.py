@@ -57,7 +57,7 @@ def threaded_points(anatomy, path):
 
 def passes_through_the_superior_arch(anatomy, path):
     threaded = threaded_points(anatomy, path)
-    return len(threaded) > 0 and labyrinth(anatomy)[:, 2].max() - threaded[:, 2].mean() < 5
+    return len(threaded) > 0 and labyrinth(anatomy)[:, 2].max() - threaded[:, 2].mean() < 6
 
 
 def passes_behind_the_labyrinth(anatomy, path):

@@ -160,3 +160,9 @@ def test_a_drill_that_does_not_fit_a_real_ear_is_blocked_and_not_thinned(shared)
     assert plan.diagnosis.max_radius > 0.809 - 0.1
     thinner = sp.propose(anatomy, "cochlea-straight", radius=plan.diagnosis.max_radius)
     assert route_judges.route_faults(anatomy, "cochlea", first_path(thinner)) == []
+
+
+def test_the_roomier_way_under_a_real_ear_canal_is_not_taken(shared):
+    anatomy = sp.read_anatomy(shared / "data/temporal_bone/lt151.seg.nrrd")
+    path = first_path(sp.propose(anatomy, "cochlea"))
+    assert route_judges.route_faults(anatomy, "cochlea", path) == []
