@@ -118,7 +118,7 @@ class Search:
                 numbers = range(self.attempts, self.attempts + min(max(self.attempts, 1), ROUND))
                 to_beat = [-math.inf if self.exhaustive else self.best_slack] * len(numbers)
                 for candidate in each(self._attempt, numbers, to_beat, [reserve] * len(numbers)):
-                    self._record(candidate)
+                    self.offer(candidate)
                     if self.found and self.first_only:
                         return
 
@@ -149,12 +149,14 @@ class Search:
                     break
         return best
 
-    def _record(self, candidate: Candidate | None) -> None:
+    def offer(self, candidate: Candidate | None) -> None:
+        """Count an attempt, and keep its result."""
         self.attempts += 1
         if candidate and candidate.valid:
             if self.on_first and not self.found:
                 self.on_first(candidate)
             self.found.append(candidate)
+            self.first_found_at = min(self.first_found_at, time.perf_counter())
             if candidate.slack > self.best_slack + WORTHWHILE:
                 self.improved_at = self.attempts
             self.best_slack = max(self.best_slack, candidate.slack)

@@ -117,20 +117,19 @@ def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosi
     if not proof:
         search.run(before_proof, patience, reserve)
         proof = None if search.found else by_exhaustion(task, budget)
-    if not proof:
-        search.run(effort * before_proof * 16 if guided else most, patience, reserve)
+    if not proof and not guided:
+        search.run(most, patience, reserve)
+    thinner = None
+    if not search.found:
+        budget.tell(0.5, "Finding what is in the way")
+        thinner = widest_for_a_thinner(task, search.seed, budget)
+    if guided and not proof and not search.found:
+        if thinner:  # its widest way may be wide enough after all; if not, there is little hope
+            search.offer(examined(task, task.pair(*thinner[1].pair.poses), thinner[1].source))
+        search.run(effort * before_proof * (4 if thinner else 16), patience, reserve)
     if search.found:
         search.run(most, patience, reserve)
         return False, None
-    budget.tell(0.7, "Finding what is in the way")
-    thinner = widest_for_a_thinner(task, search.seed, budget)
-    if thinner and guided and not proof:
-        # The thinner instrument's widest way may be wide enough after all.
-        lucky = examined(task, task.pair(*thinner[1].pair.poses), thinner[1].source)
-        if lucky.valid:
-            search.found.append(lucky)
-            search.first_found_at = time.perf_counter()
-            return False, None
     return proof is not None, diagnose(search, proof, thinner, at_an_end)
 
 
