@@ -66,12 +66,12 @@ class Panel:
         return not self.runner.busy and not self._soon.isActive()
 
     def enter(self) -> None:
+        self._keep_a_case()
         self._open, scene = True, slicer.mrmlScene
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         events = scene.EndCloseEvent, scene.NodeAddedEvent, interaction.InteractionModeChangedEvent
         self._scene.watch([scene, interaction], events)
         self._imports.watch([scene], [scene.EndImportEvent])
-        self._keep_a_case()
         segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
         if len(segmentations) == 1 and not self.logic.case.references("anatomy"):
             self.logic.set_anatomy(*segmentations)
