@@ -82,11 +82,11 @@ def time_a_drag(panel, reach):
 
     def count():
         if view.preview:
-            shown[view.preview.asked["inputs"]] = view.preview.path is not None
+            shown[id(view.preview)] = view.preview
 
-    slicer.app.resumeRender()
+    set_rendering(True)
     grab(centre)
-    slicer.app.pauseRender()
+    set_rendering(False)
     assert view.dragged == "start"
     view.listeners.append(count)
     with Stalls("dragging"):
@@ -97,12 +97,22 @@ def time_a_drag(panel, reach):
         view.listeners.remove(count)
         mouse_in_3d("release", centre)
         settle(panel)
-    paths, answers = sum(shown.values()) / DRAG_SECONDS, len(shown) / DRAG_SECONDS
+    paths, answers = (
+        sum(bool(each.path) for each in shown.values()) / DRAG_SECONDS,
+        len(shown) / DRAG_SECONDS,
+    )
     print(f"=   drag: {paths:.1f} paths a second, from {answers:.1f} answers")
 
 
+def set_rendering(on):
+    slicer.app.setRenderPaused(not on)
+    slicer.util.mainWindow().setUpdatesEnabled(on)  # any repaint composes the window in OpenGL
+
+
 def measure():
-    slicer.app.pauseRender()
+    show_the_views()
+    slicer.app.processEvents()
+    set_rendering(False)
     with Stalls("first opening of the panel"):
         panel = open_panel()
     for name, procedure, reach in (
@@ -161,6 +171,7 @@ if "slicer" in sys.modules:
         open_panel,
         problem_file,
         settle,
+        show_the_views,
         status,
         wait_until,
     )

@@ -26,9 +26,13 @@ def assert_no_error_was_logged():
     assert not errors, errors
 
 
-def open_panel():
+def show_the_views():
     slicer.util.mainWindow().resize(1400, 900)
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalView)
+
+
+def open_panel():
+    show_the_views()
     slicer.util.selectModule("TrajectoryModule")
     return settle(slicer.util.getModuleWidget("TrajectoryModule").panel)
 
