@@ -1,10 +1,12 @@
-"""Advice that names the command's options, put in the words of the panel."""
+"""Advice that names the command's options or a file's keys, in the panel's words."""
 
 from __future__ import annotations
 
 import re
 
 _REWORDINGS = {
+    r"^stay_inside: ": "",
+    r"two lumina under 'structures'": "two structures that are set to 'stay inside'",
     r"Give both ends yourself, with --entry and --target": "Place the start and the goal yourself",
     r"Give one with --entry": "Place the start yourself",
     r"Choose with --target R,A,S or --target SEGMENT,": "Place the goal, or choose as Target",

@@ -8,6 +8,7 @@ import numpy as np
 
 import surgical_planning as sp
 from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
 from surgical_planning.planning import previewing
 from surgical_planning.planning.plan_file import plan_fields
 from surgical_planning.planning.problem import WALL, Problem
@@ -15,6 +16,7 @@ from surgical_planning.report import wording
 from surgical_planning.report.profile import clearance_profiles
 from SurgicalPlanningLib.jobs import presenting
 from SurgicalPlanningLib.jobs.anatomies import held, problem_on
+from SurgicalPlanningLib.jobs.panel_words import in_panel_words
 
 if TYPE_CHECKING:
     from SurgicalPlanningLib.worker.server import Caller
@@ -25,7 +27,10 @@ Fields = dict[str, Any]
 def judge_ends(caller: Caller, anatomy: str, problem: Fields) -> dict[str, str]:
     """What is wrong with the start and with the goal. It also prepares the obstacles."""
     caller.progress(0, "Preparing the structures")
-    return _outside(anatomy, problem) or _obstructed(problem_on(anatomy, problem))
+    try:
+        return _outside(anatomy, problem) or _obstructed(problem_on(anatomy, problem))
+    except InputError as error:
+        raise InputError(in_panel_words(str(error))) from None
 
 
 def plan(caller: Caller, anatomy: str, problem: Fields, options: Fields) -> Fields:
