@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +24,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def _cache_folder() -> Path:
     """A folder for this exact source: Numba misses a change to a callee in another file."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(numba.__version__.encode() + os.fsencode(__file__))
+    digest = hashlib.sha256(os.fsencode(f"{sys.version} {numba.__version__} {__file__}"))
     for source in sources:
         if b"surgical_planning.compiled import" in source:
             digest.update(source)
