@@ -102,7 +102,8 @@ def diagnose(
         structures, position = narrowest
     if structures and not at_an_end:
         place = ", ".join(f"{coordinate:.1f}" for coordinate in position)
-        sentences.append(f"The way is narrowest at {' and '.join(structures)}, near RAS ({place}).")
+        names = " and ".join(filter(None, (", ".join(structures[:-1]), structures[-1])))
+        sentences.append(f"The way is narrowest at {names}, near RAS ({place}).")
     max_radius = min_curvature = None
     if thinner:
         admitted = thinner[0].problem.instrument.radius + thinner[1].slack

@@ -45,6 +45,11 @@ class Instrument(Strict):
     max_turn_deg: Positive | None = None
     shaft: Shaft | None = None
 
+    @field_validator("motion", mode="before")
+    @classmethod
+    def _any_case(cls, motion: object) -> object:
+        return plain(motion) if isinstance(motion, str) else motion
+
     @property
     def curvature_limit(self) -> float:
         return 0.0 if self.motion == "straight" else self.max_curvature

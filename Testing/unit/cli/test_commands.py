@@ -14,7 +14,7 @@ PROBLEM = {
     "format": "surgical-planning/problem",
     "version": 1,
     "anatomy": "room.seg.nrrd",
-    "instrument": {"radius": 0.5, "max_curvature": 0.1},
+    "instrument": {"radius": 0.5, "max_curvature": 0.1, "motion": "Spline"},
     "avoid": {"Facial Nerve": 0.5},
     "start": {"poses": [{"position": [2, 0, 0], "direction": [5, 0, 0]}]},
     "goal": {"poses": [{"position": [38, 0, 0], "direction": [1, 0, 0]}]},
