@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +18,11 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_among(path: Path, inputs: Iterable[str | Path]) -> bool:
+    """Whether writing to `path` would replace one of these files, under whatever name."""
+    return path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs)
 
 
 def write_text(path: Path, text: str) -> None:

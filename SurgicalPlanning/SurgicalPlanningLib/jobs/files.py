@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import surgical_planning as sp
 from surgical_planning.anatomy.model import Anatomy, Layer, Mesh, Structure, Voxels
 from surgical_planning.errors import InputError
+from surgical_planning.files import is_among
 from surgical_planning.planning.plan_file import plan_from
 from SurgicalPlanningLib.jobs import grids, presenting
 from SurgicalPlanningLib.jobs.anatomies import problem_on
@@ -64,7 +65,7 @@ def write_problem(
     posed, file = problem_on(anatomy, problem), Path(path)
     if file.suffix.lower() != ".json" or file.name.lower().endswith(".mrk.json"):
         raise InputError(f"{file}: the name of a problem file ends in .json, and not in .mrk.json.")
-    if file.exists() and any(Path(kept).exists() and file.samefile(kept) for kept in keep):
+    if is_among(file, keep):
         raise InputError(f"{file}: this file is an input. Choose another name.")
     folder = _new_folder(file)
     try:

@@ -16,7 +16,7 @@ import typer
 import surgical_planning as sp
 from surgical_planning.cli.terminal import progress_bar, say, show_table
 from surgical_planning.errors import InputError
-from surgical_planning.files import atomic
+from surgical_planning.files import atomic, is_among
 
 if TYPE_CHECKING:
     from surgical_planning.evaluation.comparison import Run
@@ -58,7 +58,7 @@ def compare(
             if progress:
                 progress(number / len(files), file.stem)
             problem = sp.read_problem(file)
-            if out and out.exists() and any(map(out.samefile, problem.anatomy.files)):
+            if out and is_among(out, problem.anatomy.files):
                 raise InputError(f"{out}: this file is part of an anatomy. Choose another name.")
             if problem.instrument.curvature_limit == 0:
                 say(f"Left out {file.name}: its instrument is straight.")

@@ -9,6 +9,7 @@ import typer
 
 import surgical_planning as sp
 from surgical_planning.errors import InputError
+from surgical_planning.files import is_among
 
 POINTS = "R,A,S, or a markup file with one point or a polygon"
 
@@ -61,7 +62,7 @@ def propose(
             "Give ANATOMY --procedure NAME --out FILE, or --list, or --copy NAME --out FILE."
         )
     preset = sp.read_procedure(procedure)
-    if out.exists() and Path(procedure).exists() and out.samefile(procedure):
+    if is_among(out, [procedure]):
         raise InputError(f"{out}: this is the procedure file. Choose another name.")
     problem = sp.propose(
         sp.read_anatomy({"labels": anatomy, "names": label_names} if label_names else anatomy),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -116,6 +116,18 @@ def guided(attempt: Attempt) -> Iterator[Curve]:
     if len(route):
         fineness = 1.0 if attempt.number < len(sources) else 1.0 + attempt.rng.random()
         yield from repaired(attempt.pair, polygon_for(course, route, fineness), attempt.to_beat)
+
+
+def earlier_routes_first(routes: Sequence[Callable[[Course], Floats]]) -> Planner:
+    """A planner that repairs each of these routes, and then goes on as `guided` does."""
+
+    def planner(attempt: Attempt) -> Iterator[Curve]:
+        if attempt.number >= len(routes):
+            return guided(replace(attempt, number=attempt.number - len(routes)))
+        course = attempt.pair.course
+        return repaired(attempt.pair, polygon_for(course, routes[attempt.number](course)))
+
+    return planner
 
 
 def _tree_planner(attempt: Attempt, *, arcs: bool, two_trees: bool) -> Iterator[Curve]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from surgical_planning.arrays import Floats
-from surgical_planning.geometry.curve import Curve
 from surgical_planning.planning.certificate import certify
-from surgical_planning.planning.planners import Attempt, guided, polygon_for, repaired
+from surgical_planning.planning.course import Course
+from surgical_planning.planning.planners import earlier_routes_first
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Trajectory
 from surgical_planning.planning.search import Budget, Search
@@ -34,6 +33,11 @@ def obstructions(problem: Problem) -> dict[str, tuple[str, float]]:
     return found
 
 
+def _stretched(points: Floats, course: Course) -> Floats:
+    first, last = course.start.position - points[0], course.goal.position - points[-1]
+    return points + np.linspace(first, last, len(points))
+
+
 def preview(problem: Problem, near: Floats | None = None) -> Trajectory | None:
     """The first certified path that a brief search finds. None proves nothing.
 
@@ -42,19 +46,9 @@ def preview(problem: Problem, near: Floats | None = None) -> Trajectory | None:
     warm_up(optimiser=False)
     task = Task(problem.replace(ports=None))
 
-    def earlier_path_first(attempt: Attempt) -> Iterator[Curve]:
-        if near is None:
-            return guided(attempt)
-        if attempt.number:
-            return guided(dataclasses.replace(attempt, number=attempt.number - 1))
-        course = attempt.pair.course
-        shifts = np.linspace(
-            course.start.position - near[0], course.goal.position - near[-1], len(near)
-        )
-        return repaired(attempt.pair, polygon_for(course, near + shifts))
-
+    planner = earlier_routes_first([] if near is None else [partial(_stretched, near)])
     budget = Budget(time.perf_counter() + TIME_LIMIT)
-    search = Search(task, earlier_path_first, 0, budget, first_only=True)
+    search = Search(task, planner, 0, budget, first_only=True)
     search.run(ATTEMPTS, patience=0)
     certified = (certify(task, found.curve) for found in search.found)
     return next((trajectory for trajectory in certified if trajectory.valid), None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.errors import InputError, suggestion
-from surgical_planning.files import write_text
+from surgical_planning.files import is_among, write_text
 from surgical_planning.planning.problem import Problem
 from surgical_planning.schema import read_versioned, validated, versioned_text
 
@@ -39,7 +39,7 @@ def write_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
             f"{path}: the anatomy has no file for the problem to refer to. Save it with "
             "write_segmentation, and build the problem on read_anatomy of that file."
         )
-    if path.exists() and any(file.exists() and path.samefile(file) for file in anatomy.files):
+    if is_among(path, anatomy.files):
         raise InputError(f"{path}: this file is part of the anatomy. Choose another name.")
     fields = {"anatomy": _relative(anatomy.source, path.parent.resolve())}
     fields |= problem.model_dump(mode="json", exclude={"anatomy"}, exclude_defaults=True)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
-from surgical_planning.geometry.curve import Curve
 from surgical_planning.geometry.vectors import Vec
 from surgical_planning.planning.certificate import certify
-from surgical_planning.planning.planners import Attempt, guided, polygon_for, repaired
+from surgical_planning.planning.course import Course
+from surgical_planning.planning.planners import earlier_routes_first
 from surgical_planning.planning.ports import beside
 from surgical_planning.planning.problem import End, Pose, Problem
 from surgical_planning.planning.proofs import at_first_sight
@@ -56,9 +56,8 @@ def problem_from(problem: Problem, driven: Trajectory, pose: Pose) -> Problem:
     return problem.replace(start=start, goal=goal, instrument=instrument, ports=None)
 
 
-def _bent_to(attempt: Attempt, trajectory: Trajectory) -> Floats:
+def _bent_to(trajectory: Trajectory, course: Course) -> Floats:
     """The rest of a trajectory, eased over to the new start."""
-    course = attempt.pair.course
     reached = min(_nearest(trajectory, course.start.position), len(trajectory.points) - 3)
     rest = trajectory.points[reached:]
     along = np.arange(len(rest))[:, None] * trajectory.length / (len(trajectory.points) - 1)
@@ -98,13 +97,8 @@ def replan(
     others = [] if plan.problem.ports else [t for t in plan.trajectories if t is not driven]
     nearby = [driven, *(t for t in others if _passes_near(t, pose.position, task.obstacles.scale))]
 
-    def earlier_paths_first(attempt: Attempt) -> Iterator[Curve]:
-        if attempt.number >= len(nearby):
-            return guided(dataclasses.replace(attempt, number=attempt.number - len(nearby)))
-        route = _bent_to(attempt, nearby[attempt.number])
-        return repaired(attempt.pair, polygon_for(attempt.pair.course, route))
-
-    search = Search(task, earlier_paths_first, seed, Budget(), first_only=True)
+    planner = earlier_routes_first([partial(_bent_to, trajectory) for trajectory in nearby])
+    search = Search(task, planner, seed, Budget(), first_only=True)
     proof = at_first_sight(task)
     if not proof:
         search.run(len(nearby) + (0 if problem.stay_inside else FRESH_ATTEMPTS), patience=0)
