@@ -64,6 +64,8 @@ def propose(
     preset = sp.read_procedure(procedure)
     if is_among(out, [procedure]):
         raise InputError(f"{out}: this is the procedure file. Choose another name.")
+    if is_among(out, filter(None, (target, entry, entry_anchor, target_anchor))):
+        raise InputError(f"{out}: this is a file of points that you gave. Choose another name.")
     problem = sp.propose(
         sp.read_anatomy({"labels": anatomy, "names": label_names} if label_names else anatomy),
         preset,

@@ -37,6 +37,15 @@ def test_a_copied_preset_with_names_and_markups_gives_a_problem(phantom, tmp_pat
     assert all(note in said for note in problem.notes)
 
 
+def test_a_file_of_points_is_never_written_over(phantom, tmp_path):
+    ear, goal = tmp_path / "ear.seg.nrrd", tmp_path / "goal.csv"
+    sp.write_segmentation(phantom.anatomy, ear)
+    goal.write_text(text := "r,a,s\n{},{},{}\n".format(*phantom.round_window.position))
+    with pytest.raises(sp.InputError, match="file of points"):
+        propose(ear, "--procedure", "cochlea", "--target", goal, "--out", goal)
+    assert goal.read_text() == text
+
+
 def test_a_missing_option_is_named():
     with pytest.raises(sp.InputError, match="--procedure NAME"):
         propose("ear.seg.nrrd")
