@@ -12,7 +12,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from surgical_planning.planning.result import Plan, Trajectory
-    from surgical_planning.planning.search import Progress
+    from surgical_planning.progress import Progress
 
 
 def say(text: str) -> None:

@@ -16,9 +16,10 @@ from surgical_planning.planning.planners import PLANNERS, TREE_PLANNERS, planner
 from surgical_planning.planning.problem import Pose, Problem
 from surgical_planning.planning.replanning import problem_from
 from surgical_planning.planning.result import Trajectory
-from surgical_planning.planning.search import Budget, Progress, Search
+from surgical_planning.planning.search import Budget, Search
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.warm_up import warm_up
+from surgical_planning.progress import Progress
 
 SHIFT, TILT_DEG = 0.2, 2.0
 ONE_TREE_REACH = 1.0

@@ -17,8 +17,7 @@ from surgical_planning.geometry.curve import Curve
 from surgical_planning.planning.certificate import Verdict, judge
 from surgical_planning.planning.planners import Attempt, Planner
 from surgical_planning.planning.task import FAR, Pair, Task
-
-Progress = Callable[[float, str], None]
+from surgical_planning.progress import Progress
 
 ARC_TOLERANCES = (0.004, 0.0002)
 WORTHWHILE = 0.01  # a gain of slack below this many millimetres is no progress

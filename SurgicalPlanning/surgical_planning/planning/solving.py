@@ -17,9 +17,10 @@ from surgical_planning.planning.ports import canals
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.proofs import at_first_sight, by_exhaustion
 from surgical_planning.planning.result import Diagnosis, Plan, Timing, Trajectory
-from surgical_planning.planning.search import Budget, Progress, Search, examined
+from surgical_planning.planning.search import Budget, Search, examined
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.warm_up import warm_up
+from surgical_planning.progress import Progress
 
 TIME_LIMIT = 5.0
 MAX_ATTEMPTS = 2000

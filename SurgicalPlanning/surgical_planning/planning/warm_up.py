@@ -17,10 +17,11 @@ from surgical_planning.planning.limits import knot_limits, with_ends_met
 from surgical_planning.planning.planners import Attempt, guided
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.proofs import by_exhaustion
-from surgical_planning.planning.search import Budget, Progress, examined
+from surgical_planning.planning.search import Budget, examined
 from surgical_planning.planning.straight_proof import no_line_fits
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.witnesses import no_witnesses, planes_around, tightest_planes
+from surgical_planning.progress import Progress
 
 COMPILING = "Compiling the planner for this machine. This happens once, and takes under a minute."
 _STAGES = 7
