@@ -1,0 +1,1 @@
+"""Instruments in video: whether each is there, and where its joints are."""

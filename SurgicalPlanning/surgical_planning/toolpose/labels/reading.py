@@ -1,0 +1,57 @@
+"""Reading labels in any of the known formats."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from surgical_planning.errors import InputError
+from surgical_planning.schema import read_json
+from surgical_planning.toolpose.labels.coco import read_coco
+from surgical_planning.toolpose.labels.endovis import read_endovis
+from surgical_planning.toolpose.labels.rmit import is_rmit, read_rmit
+from surgical_planning.toolpose.labels.table import column_name, read_table
+from surgical_planning.toolpose.labels.values import LabelledFrame
+
+
+def read_labels(
+    path: str | os.PathLike[str],
+    media: str | os.PathLike[str] | None = None,
+    *,
+    instrument: str = "instrument",
+) -> list[LabelledFrame]:
+    """The labelled frames of a CSV, COCO keypoints, RMIT or EndoVis file.
+
+    `media` is the folder of the images, by default the file's own, or an EndoVis file's video.
+    `instrument` names the only one of a CSV that does not name it.
+    """
+    path = Path(path)
+    frames = path.parent if media is None else Path(media)
+    if path.suffix.lower() == ".json":
+        labels = _from_json(path, frames, media is not None)
+    elif is_rmit(path):
+        labels = read_rmit(path, frames)
+    else:
+        labels = read_table(path, frames, column_name(instrument))
+    if not (labels := [each for each in labels if each.instruments]):
+        raise InputError(f"{path}: no frame is labelled.")
+    (source, frame), count = Counter((e.source, e.frame) for e in labels).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path}: {source.name}, frame {frame}, is labelled {count} times.")
+    return labels
+
+
+def _from_json(path: Path, media: Path, media_is_given: bool) -> list[LabelledFrame]:
+    content = read_json(path)
+    try:
+        if not isinstance(content, list):
+            return read_coco(path, content, media)
+        if not media_is_given:
+            raise InputError(f"{path}: EndoVis labels do not name their video. Give it as media.")
+        return read_endovis(content, media)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: neither COCO keypoints nor EndoVis labels: {cause}.") from None

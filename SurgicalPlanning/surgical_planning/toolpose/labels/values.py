@@ -1,0 +1,76 @@
+"""Labels, whatever file they came from. What is left out is unlabelled, never absent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surgical_planning.errors import InputError
+from surgical_planning.toolpose.detection import Frame
+from surgical_planning.toolpose.video import image_files, read_frames, read_image
+
+
+@dataclass(frozen=True)
+class InstrumentLabel:
+    """A joint has its (x, y) in the frame's pixels, or None if it is hidden."""
+
+    present: bool
+    joints: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LabelledFrame:
+    """`source` is an image, or else a video or folder in which `frame` counts from 0."""
+
+    source: Path
+    frame: int
+    instruments: Mapping[str, InstrumentLabel]
+    sequence: str = ""
+    held_out: bool = False  # for scoring, and never trained on
+
+
+def joint_names(labels: Iterable[LabelledFrame]) -> dict[str, list[str]]:
+    """Each instrument's joints, in the order in which they first appear."""
+    names: dict[str, dict[str, object]] = {}
+    for each in labels:
+        for instrument, label in each.instruments.items():
+            names.setdefault(instrument, {}).update(label.joints)
+    return {instrument: list(joints) for instrument, joints in names.items()}
+
+
+def with_images(labels: Sequence[LabelledFrame]) -> Iterator[tuple[LabelledFrame, Frame]]:
+    """Each label with its image, source by source, so that a video is decoded once."""
+    sources: dict[Path, dict[int, list[LabelledFrame]]] = {}
+    for each in labels:
+        sources.setdefault(each.source, {}).setdefault(each.frame, []).append(each)
+    for source, wanted in sources.items():
+        for number, image in _frames(source, set(wanted)):
+            for each in wanted.pop(number):
+                _check_fit(each, image)
+                yield each, image
+        if wanted:
+            raise InputError(f"{source}: there is no frame {min(wanted)}. Frames count from 0.")
+
+
+def _frames(source: Path, numbers: set[int]) -> Iterator[tuple[int, Frame]]:
+    if files := image_files(source):
+        yield from ((n, read_image(files[n])) for n in sorted(numbers) if 0 <= n < len(files))
+        return
+    with closing(read_frames(source)) as frames:
+        numbered = zip(range(max(numbers) + 1), frames, strict=False)
+        yield from ((number, image) for number, image in numbered if number in numbers)
+
+
+def _check_fit(labelled: LabelledFrame, image: Frame) -> None:
+    """A joint may lie a little outside. Further out, the labels are of another size of frame."""
+    height, width = image.shape[:2]
+    for instrument, label in labelled.instruments.items():
+        for joint, point in label.joints.items():
+            if point and not max(abs(point[0] / width - 0.5), abs(point[1] / height - 0.5)) < 0.6:
+                raise InputError(
+                    f"{labelled.source}, frame {labelled.frame}: {joint} of {instrument} is at "
+                    f"({point[0]:g}, {point[1]:g}), outside the {width}x{height} frame. Give "
+                    "positions in this frame's pixels, or mark the joint as hidden."
+                )

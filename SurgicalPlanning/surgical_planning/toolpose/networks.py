@@ -1,0 +1,102 @@
+"""Two U-Nets. Each gives logits: one for each instrument, and a map for each joint."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from surgical_planning.toolpose.model import PoseModel
+
+
+class Layer(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
+            nn.BatchNorm2d(outputs, momentum=0.02),
+            nn.ReLU(inplace=True),
+        )
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layer = Layer(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.layer(features)
+
+
+class FastNetwork(nn.Module):
+    """Convolutions alone, so it learns from crops and runs on frames of any shape."""
+
+    stride = 2  # pixels to a cell of the maps
+    sigma = 0.9  # of the targets, in cells
+
+    def __init__(self, model: PoseModel) -> None:
+        super().__init__()
+        widths = model.widths
+        self.stem = Layer(3, widths[0], kernel=4, stride=2)
+        self.down = nn.ModuleList(
+            nn.Sequential(Layer(fine, coarse, stride=2), Residual(coarse))
+            for fine, coarse in pairwise(widths)
+        )
+        self.bottom = nn.Sequential(Residual(widths[-1]), Residual(widths[-1]))
+        steps = list(pairwise(widths[:0:-1]))
+        self.narrow = nn.ModuleList(Layer(coarse, fine, kernel=1) for coarse, fine in steps)
+        self.up = nn.ModuleList(Residual(fine) for _, fine in steps)
+        self.maps = nn.Conv2d(widths[1], 4 * len(model.joints), 1, bias=False)
+        self.presence = nn.Conv2d(widths[2], len(model.instruments), 1)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features, skips, rising = self.stem(images), [], []
+        for stage in self.down:
+            skips.append(features := stage(features))
+        features = self.bottom(skips.pop())
+        for narrow, stage in zip(self.narrow, self.up, strict=True):
+            wider = functional.interpolate(narrow(features), scale_factor=2, mode="bilinear")
+            rising.append(features := stage(wider + skips.pop()))
+        maps = functional.pixel_shuffle(self.maps(features).contiguous(), 2)
+        return self.presence(rising[0]).amax((2, 3)), maps
+
+
+class PaperNetwork(nn.Module):
+    """Kurmann et al. (2017), section 2.2. The dense layers tie it to one size of frame."""
+
+    stride = 1
+    sigma = 10**0.5
+
+    def __init__(self, model: PoseModel) -> None:
+        super().__init__()
+        widths = [64, 128, 256, 512, 1024]
+        self.down = nn.ModuleList(Layer(*pair) for pair in pairwise([3, *widths]))
+        self.bottom = Layer(1024, 1024)
+        self.up = nn.ModuleList(Layer(2 * width, max(width // 2, 64)) for width in widths[::-1])
+        self.maps = nn.Conv2d(64, len(model.joints), 1)
+        cells = (model.size[0] // 32) * (model.size[1] // 32)
+        self.presence = nn.Sequential(nn.Flatten(), nn.Linear(1024 * cells, len(model.instruments)))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features, skips = images, []
+        for stage in self.down:
+            skips.append(stage(features))
+            features = functional.max_pool2d(skips[-1], 2)
+        features = lowest = self.bottom(features)
+        for stage in self.up:
+            wider = functional.interpolate(features, scale_factor=2)
+            features = stage(torch.cat([wider, skips.pop()], 1))
+        return self.presence(lowest), self.maps(features)
+
+
+def build_network(model: PoseModel) -> FastNetwork | PaperNetwork:
+    network = PaperNetwork(model) if model.network == "paper" else FastNetwork(model)
+    return network.to(memory_format=torch.channels_last)
+
+
+def fold_normalisation(network: nn.Module) -> None:
+    """Merge each batch normalisation into the convolution before it, once training is over."""
+    for layer in [module for module in network.eval().modules() if isinstance(module, Layer)]:
+        layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()

@@ -1,0 +1,1 @@
+"""Teaching a detector from labelled frames."""

@@ -1,0 +1,114 @@
+"""Training a detector from scratch."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from surgical_planning.errors import InputError
+from surgical_planning.learning.fitting import Schedule, fit
+from surgical_planning.learning.weights import device_named, write_weights
+from surgical_planning.progress import Progress, part
+from surgical_planning.schema import validated
+from surgical_planning.shipped import MODEL_FILE
+from surgical_planning.toolpose.canvas import network_input, rescaled
+from surgical_planning.toolpose.labels.values import LabelledFrame, with_images
+from surgical_planning.toolpose.maps import cross_entropy
+from surgical_planning.toolpose.model import WEIGHTS_FILE, Pairs, PoseModel, write_model
+from surgical_planning.toolpose.networks import build_network
+from surgical_planning.toolpose.training.examples import OVERSAMPLING, Example, Layout
+from surgical_planning.toolpose.training.skeletons import mirror_names, skeletons
+from surgical_planning.toolpose.training.views import Views
+
+# Small crops are cheap, and large ones keep the network from relying on a crop's edges.
+_BATCHES = ((12, (96, 96)), (12, (96, 96)), (8, (128, 112)), (5, (176, 144)))
+_MOST_BYTES = 8e9
+_LOADING = 0.02  # its share of the progress
+
+
+def train_pose(
+    labels: Sequence[LabelledFrame],
+    out: str | os.PathLike[str],
+    *,
+    steps: int = 10_000,
+    seed: int = 0,
+    network: str = "fast",
+    side: int | None = None,
+    swaps: Pairs = (),
+    flip: bool = True,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Path:
+    """Train on the frames that are not held out, and write the model into the folder `out`.
+
+    Frames are scaled until their shorter `side` has this many pixels: by default 240, or 480 for
+    the paper's network. `swaps` pairs the names that a mirror exchanges, other than left and
+    right. A run that was stopped goes on when it is called again with the same arguments.
+    """
+    out, labels = Path(out), [each for each in labels if not each.held_out]
+    if (out / MODEL_FILE).exists():
+        raise InputError(f"{out} already holds a model. Delete it, or name another folder.")
+    if steps < 1 or seed < 0:
+        raise InputError("Training needs at least one step, and a seed that is not negative.")
+    mirror, on = mirror_names(labels, swaps), device_named(device)
+    model = _declare(labels, mirror, network, side)
+    layout = Layout(model)
+    examples: list[Example] = []
+    for labelled, frame in with_images(labels):
+        part(progress, 0, _LOADING)(len(examples) / len(labels), "Reading frames")
+        examples.append(layout.example(labelled, frame))
+    views = Views(layout, examples, mirror if flip else {})
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        learner = build_network(model).to(on)
+
+    def batch_loss(trained: nn.Module, rng: np.random.Generator) -> Tensor:
+        count, size = (
+            (2, model.size) if network == "paper" else _BATCHES[rng.integers(len(_BATCHES))]
+        )
+        batch = [views.draw(size, rng) for _ in range(count)]
+        present = np.array([view.present for view in batch])
+        cells = rescaled(np.array([view.points for view in batch]), 1 / learner.stride)
+        targets = (torch.tensor(each, dtype=torch.float32, device=on) for each in (present, cells))
+        logits = trained(network_input([view.image for view in batch]).to(on))
+        return cross_entropy(logits[0], logits[1], next(targets), next(targets), learner.sigma)
+
+    def after_step(done: int, loss: float) -> None:
+        part(progress, _LOADING, 1)(done / steps, f"Step {done} of {steps}, loss {loss:.1f}")
+
+    schedule = Schedule(steps, seed, 1e-4 if network == "paper" else 0.006)
+    run = _fingerprint(examples, model, schedule, flip, sorted(mirror.items()))
+    fit(learner, batch_loss, schedule, checkpoint := out / f"checkpoint-{run}.pt", after_step)
+    write_weights(learner, out / WEIGHTS_FILE)
+    write_model(model, out)
+    checkpoint.unlink()
+    return out
+
+
+def _declare(
+    labels: Sequence[LabelledFrame], mirror: dict[str, str], network: str, side: int | None
+) -> PoseModel:
+    instruments = skeletons(labels, mirror)
+    shape = np.array(next(with_images(labels[:1]))[1].shape[1::-1])
+    usual, multiple = (480, 32) if network == "paper" else (240, 1)
+    size = np.round(shape * (side or usual) / shape.min() / multiple).astype(int) * multiple
+    fields = {"instruments": instruments, "network": network, "size": size.tolist()}
+    model = validated(PoseModel, fields)
+    if len(labels) > (most := int(_MOST_BYTES / (3 * size.prod() * OVERSAMPLING**2))):
+        raise InputError(f"At most {most} frames of this size can be trained on. Leave some out.")
+    return model
+
+
+def _fingerprint(examples: Sequence[Example], *settings: object) -> str:
+    """Names the checkpoint, so that a run never goes on from that of other frames or settings."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for example in examples:
+        for array in (example.image, example.present, example.points):
+            digest.update(array.tobytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,82 @@
+"""Scenes that were never filmed: no instrument, another background, a joint covered up."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from surgical_planning.toolpose.detection import Frame
+from surgical_planning.toolpose.training.examples import UNLABELLED, UNSEEN, Example, Layout
+
+
+def blend(top: Frame, bottom: Frame, mask: np.ndarray) -> Frame:
+    return cv2.blendLinear(top, bottom, mask, 1 - mask)
+
+
+def emptied(layout: Layout, example: Example) -> Example:
+    """The instruments painted over with the colours around them and texture from elsewhere."""
+    image, mask = example.image, layout.outline(example, widen=1.3)
+    size = image.shape[1::-1]
+    small = size[0] // 6, size[1] // 6
+    hole = (cv2.resize(mask, small, interpolation=cv2.INTER_AREA) > 0).astype(np.uint8)
+    colours = cv2.inpaint(
+        cv2.resize(image, small, interpolation=cv2.INTER_AREA), hole, 2, cv2.INPAINT_TELEA
+    )
+    texture = (image.astype(np.float32) - cv2.blur(image, (15, 15))) * (mask == 0)[..., None]
+    fill = cv2.resize(colours, size) + np.roll(texture, size[1] // 5, axis=0)
+    return layout.empty(blend(fill.clip(0, 255).astype(np.uint8), image, mask))
+
+
+def pasted(layout: Layout, top: Example, bottom: Example, rng: Generator) -> Example:
+    """The instruments of `top`, with a rim of their background, over a scene that lacks them."""
+    mask = layout.outline(top, widen=rng.uniform(0.55, 1.2))
+    points = bottom.points.copy()
+    for index in np.flatnonzero(bottom.placed):
+        x, y = points[index].round().astype(int)
+        if 0 <= y < mask.shape[0] and 0 <= x < mask.shape[1] and mask[y, x] > 0.2:
+            points[index] = UNLABELLED
+    points[top.placed] = top.points[top.placed]
+    present = np.where(top.present == 1, 1, bottom.present)
+    return Example(blend(top.image, bottom.image, mask), present, points)
+
+
+def covered(example: Example, cover: Frame, rng: Generator) -> Example:
+    """A patch over one joint or anywhere. Joints at its rim are left out of the loss."""
+    size = np.array(example.image.shape[1::-1])
+    radius = rng.uniform(6, 22)
+    centre = rng.uniform(0, size)
+    if example.placed.any() and rng.random() < 0.7:
+        centre = rng.choice(example.points[example.placed]) + rng.uniform(-0.4, 0.4, 2) * radius
+    mask = np.zeros(size[::-1], np.float32)
+    if rng.random() < 0.5:
+        cv2.circle(mask, centre.round().astype(int).tolist(), round(radius), 1, -1)
+    else:
+        corners = (centre + np.array([[-radius], [radius]])).round().astype(int).tolist()
+        cv2.rectangle(mask, *corners, 1, -1)
+    if rng.random() < 0.5:
+        colour = rng.choice(cover.reshape(-1, 3)) * rng.choice([0, 0.5, 1, 1, 1.5])
+        cover = np.full_like(cover, colour.clip(0, 255))
+    points, distances = example.points.copy(), np.linalg.norm(example.points - centre, axis=1)
+    points[distances < 1.2 * radius] = UNLABELLED
+    points[distances < radius - 3] = UNSEEN
+    mask = cv2.blur(mask, (rng.choice([1, 3, 5]),) * 2)
+    return Example(blend(cover, example.image, mask), example.present, points)
+
+
+def clutter(size: tuple[int, int], rng: Generator) -> Frame:
+    """Nothing surgical: a flat colour, noise of some grain, and perhaps boxes and writing."""
+    grain = np.maximum(np.array(size) // 2 ** rng.integers(8), 1)
+    noise = rng.normal(rng.uniform(0, 255, 3), rng.uniform(0, 80), (*grain[::-1], 3))
+    image = cv2.resize(noise.clip(0, 255).astype(np.uint8), size, interpolation=cv2.INTER_CUBIC)
+    for _ in range(rng.integers(10)):
+        one, other = rng.integers(0, size, (2, 2)).tolist()
+        colour = (rng.uniform(0, 255) + rng.normal(0, 30, 3)).tolist()
+        if (kind := rng.integers(3)) == 0:
+            cv2.rectangle(image, one, other, colour, int(rng.choice([-1, 1, 3])))
+        elif kind == 1:
+            cv2.circle(image, one, int(rng.integers(2, 60)), colour, int(rng.choice([-1, 2])))
+        else:
+            text = "".join(map(chr, rng.integers(48, 91, 8)))
+            cv2.putText(image, text, one, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.3, 1), colour)
+    return image

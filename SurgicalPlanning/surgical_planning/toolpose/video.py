@@ -1,0 +1,117 @@
+"""Frames from a video, an image or a folder of images, and frames into a video."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import cv2
+import numpy as np
+
+from surgical_planning.anatomy.input_files import damaged, reading, suffix_among
+from surgical_planning.errors import InputError
+from surgical_planning.files import atomic
+from surgical_planning.toolpose.detection import Frame
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")  # those that can be written
+_USUAL_RATE = 25.0
+_LONGEST_SIDE = 8192
+
+
+class Extent(NamedTuple):
+    frames: int  # 0 if the file does not say
+    rate: float  # frames a second
+
+
+def image_files(source: Path) -> list[Path]:
+    """A folder's images with their numbers in order (2 before 10), one image, or none (a video)."""
+    if not source.is_dir():
+        return [source] if suffix_among(source, IMAGE_SUFFIXES) else []
+
+    def order(path: Path) -> list[Any]:
+        parts = re.split(r"(\d+)", path.name.lower())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    files = [path for path in source.iterdir() if suffix_among(path, IMAGE_SUFFIXES)]
+    if not (files := [path for path in files if not path.name.startswith(".")]):
+        raise InputError(f"{source}: no images ({', '.join(IMAGE_SUFFIXES)}) in this folder.")
+    return sorted(sorted(files), key=order)
+
+
+def read_image(path: Path) -> Frame:
+    with reading(path):
+        content = np.fromfile(path, np.uint8)
+    if not content.size or (image := cv2.imdecode(content, cv2.IMREAD_COLOR)) is None:
+        raise damaged(path, "not an image")
+    _check_size(path, *image.shape[1::-1])
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def read_frames(source: str | os.PathLike[str]) -> Generator[Frame, None, None]:
+    """RGB frames, one at a time."""
+    path = Path(source)
+    if files := image_files(path):
+        yield from map(read_image, files)
+        return
+    count = 0
+    with _video_stream(path) as stream:
+        for frame in stream.container.decode(stream):
+            count += 1
+            yield frame.to_ndarray(format="rgb24")
+        if not count:
+            raise damaged(path, "no frames")
+        if count < stream.frames:
+            logging.warning("%s: only %d of its %d frames are there.", path, count, stream.frames)
+
+
+def extent(source: str | os.PathLike[str]) -> Extent:
+    if files := image_files(Path(source)):
+        return Extent(len(files), _USUAL_RATE)
+    with _video_stream(Path(source)) as stream:
+        return Extent(stream.frames, float(stream.guessed_rate or _USUAL_RATE))
+
+
+def write_video(
+    path: str | os.PathLike[str], frames: Iterable[Frame], rate: float = _USUAL_RATE
+) -> None:
+    """H.264, in the first frame's size. An odd width or height gains one black line."""
+    path = Path(path)
+    if not suffix_among(path, VIDEO_SUFFIXES):
+        raise InputError(f"{path}: a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}.")
+    with atomic(path) as draft, av.open(str(draft.absolute()), "w") as container:
+        options = {"crf": "18", "preset": "veryfast"}
+        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
+        for index, frame in enumerate(frames):
+            even = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)])
+            if index == 0:
+                stream.height, stream.width = even.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        container.mux(stream.encode())
+
+
+@contextmanager
+def _video_stream(path: Path) -> Iterator[Any]:
+    with reading(path):
+        try:
+            path.stat()
+            with av.open(str(path.absolute())) as container:
+                if not container.streams.video:
+                    raise InputError(f"{path}: there is no video in this file.")
+                stream = container.streams.video[0]
+                _check_size(path, stream.width, stream.height)
+                yield stream
+        except av.FFmpegError as error:
+            raise InputError(f"{path}: not a video, or damaged ({error.strerror}).") from None
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > _LONGEST_SIDE:
+        raise InputError(f"{path}: {width}x{height} is over {_LONGEST_SIDE} a side. Scale it down.")
