@@ -12,16 +12,20 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that importing the package costs nothing.
 _EXPORTS = {
+    "anatomy.dicom.headers": ["list_series"],
     "anatomy.meshes.ends": ["open_ends"],
     "anatomy.model": ["Anatomy"],
+    "anatomy.overlap": ["score_segmentation"],
     "anatomy.point_files": ["read_points"],
     "anatomy.reading": ["read_anatomy"],
-    "anatomy.writing": ["write_mesh", "write_segmentation"],
+    "anatomy.scan": ["Scan", "read_scan"],
+    "anatomy.writing": ["write_mesh", "write_scan", "write_segmentation"],
     "errors": ["Cancelled", "InputError"],
     "evaluation.comparison": ["compare"],
     "geometry.curve": ["Curve"],
     "geometry.se3": ["commands"],
     "phantom": ["temporal_bone"],
+    "phantom.ct.scanner": ["simulate_ct"],
     "planning.checking": ["check", "check_file"],
     "planning.lumina": ["lumen_of"],
     "planning.obstacles": ["clearance"],
@@ -41,6 +45,14 @@ _EXPORTS = {
     "planning.result": ["Diagnosis", "Plan", "Trajectory"],
     "planning.solving": ["plan"],
     "planning.warm_up": ["warm_up"],
+    "segmentation.from_labels": ["regularize"],
+    "segmentation.model": ["read_segmentation_model"],
+    "segmentation.result": ["Finding", "Segmentation"],
+    "segmentation.saving": ["save_segmentation"],
+    "segmentation.segmenting": ["segment"],
+    "segmentation.shapes.hints": ["Hint"],
+    "segmentation.training.run": ["train_segmentation"],
+    "segmentation.training.settings": ["TrainingSettings"],
     "report.saving": ["save"],
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

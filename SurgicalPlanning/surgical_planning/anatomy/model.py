@@ -16,6 +16,7 @@ from surgical_planning.errors import InputError, suggestion
 
 Colour = tuple[float, float, float]
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+FRAGMENT = "_fragment"  # ends the name of a segment with parts that are not the whole structure
 
 
 @lru_cache(maxsize=4096)
@@ -56,8 +57,12 @@ class Grid:
         return sides / np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
 
     def contains(self, ras: Any) -> bool:
-        ijk = self.to_ijk(np.asarray(ras)) + 0.5
-        return bool(((ijk >= 0) & (ijk <= self.shape)).all())
+        return bool(self.holds(np.asarray(ras)).all())
+
+    def holds(self, ras: Array, inset: float = 0.0) -> Array:
+        """For each point, whether it lies in the image, by at least `inset` voxels."""
+        ijk = self.to_ijk(ras) + 0.5
+        return np.asarray(((ijk >= inset) & (ijk <= np.subtract(self.shape, inset))).all(axis=-1))
 
     def cropped(self, first: Array, shape: Array) -> Grid:
         ijk_to_ras = self.ijk_to_ras.copy()

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from surgical_planning.anatomy.fields import Box, Field, grid_of
 from surgical_planning.anatomy.label_maps import LABELS_PER_LAYER
-from surgical_planning.anatomy.model import Grid, Layer, Mesh, Structure
+from surgical_planning.anatomy.model import Anatomy, Colour, Grid, Layer, Mesh, Structure, Voxels
 from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
-
-Box = tuple[slice, ...]  # along k, j, i
 
 
 class Placement(NamedTuple):
@@ -28,7 +27,7 @@ def packed(structures: Iterable[Structure], grid: Grid) -> tuple[list[Array], li
     layers: list[Array] = []
     counts: list[int] = []
     placements = []
-    boxes_of = cache(lambda layer: ndimage.find_objects(layer.labels, LABELS_PER_LAYER))
+    boxes_of = cache(_boxes)
     for structure in structures:
         box, mask = _mask(structure, grid, boxes_of)
         has_room = (
@@ -43,6 +42,27 @@ def packed(structures: Iterable[Structure], grid: Grid) -> tuple[list[Array], li
         layers[number][box][mask] = counts[number]
         placements.append(Placement(number, counts[number], box))
     return layers, placements
+
+
+def masks_of(anatomy: Anatomy, names: Iterable[str] | None = None) -> dict[str, Field]:
+    """Each structure that has voxels, or each of these, in its own box on the anatomy's grid."""
+    if anatomy.grid is None:
+        raise InputError("This needs a label map, and the anatomy has only meshes.")
+    boxes_of, masks = cache(_boxes), {}
+    for name in anatomy.structures if names is None else names:
+        box, mask = _mask(anatomy[name], anatomy.grid, boxes_of)
+        if mask.size:
+            masks[name] = Field(mask, grid_of(anatomy.grid, box))
+    return masks
+
+
+def structure_of(name: str, mask: Field, colour: Colour | None = None) -> Structure:
+    layer = Layer(mask.values.astype(np.uint8), mask.grid)
+    return Structure(name, (Voxels(layer, 1),), colour)
+
+
+def _boxes(layer: Layer) -> list[Box | None]:
+    return ndimage.find_objects(layer.labels, LABELS_PER_LAYER)
 
 
 def _mask(

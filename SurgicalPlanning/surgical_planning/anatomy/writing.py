@@ -10,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.meshes.formats import write_mesh
 from surgical_planning.anatomy.model import RAS_TO_LPS, Anatomy, Grid, Structure
 from surgical_planning.anatomy.packing import Placement, packed
+from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
 from surgical_planning.files import atomic
 
-__all__ = ["write_mesh", "write_segmentation"]
+__all__ = ["write_mesh", "write_scan", "write_segmentation"]
 
 _GOLDEN_RATIO = 0.618  # steps of it round the colour wheel keep hues far apart
 
@@ -29,9 +31,26 @@ def write_segmentation(anatomy: Anatomy, path: str | os.PathLike[str]) -> None:
     if anatomy.grid is None or not anatomy.structures:
         raise InputError(f"{path}: the anatomy has no label map. Save meshes with write_mesh.")
     layers, placements = packed(anatomy.structures.values(), anatomy.grid)
-    lines = _geometry_lines(anatomy.grid, len(layers))
+    lines = _geometry_lines(anatomy.grid, len(layers), "unsigned char")
+    lines += _segmentation_lines(anatomy.grid)
     for number, structure in enumerate(anatomy.structures.values()):
         lines += _segment_lines(number, structure, placements[number])
+    _write_nrrd(path, lines, layers)
+
+
+def write_scan(scan: Field, path: str | os.PathLike[str]) -> None:
+    """Write a scan, or any other field of numbers, as `.nrrd`."""
+    path = Path(path)
+    if not path.name.lower().endswith(".nrrd") or path.name.lower().endswith(".seg.nrrd"):
+        raise InputError(f"{path}: the name of a scan must end in .nrrd, and not in .seg.nrrd.")
+    kind, values = "float", scan.values
+    if np.can_cast(values.dtype, np.int16):
+        kind = "short"
+    values = values.astype("<f4" if kind == "float" else "<i2", copy=False)
+    _write_nrrd(path, [*_geometry_lines(scan.grid, 1, kind), "endian: little"], [values])
+
+
+def _write_nrrd(path: Path, lines: list[str], layers: list[Array]) -> None:
     with atomic(path) as draft, draft.open("wb") as stream:
         stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
         with gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream, mtime=0) as voxels:
@@ -39,14 +58,12 @@ def write_segmentation(anatomy: Anatomy, path: str | os.PathLike[str]) -> None:
                 voxels.write(np.stack(slices, axis=-1).tobytes())
 
 
-def _geometry_lines(grid: Grid, layer_count: int) -> list[str]:
+def _geometry_lines(grid: Grid, layer_count: int, kind: str) -> list[str]:
     *axes, origin = (f"({_joined(lps, ',')})" for lps in grid.ijk_to_ras[:3].T * RAS_TO_LPS + 0.0)
     layered = layer_count > 1
-    extent = [end for size in grid.shape for end in (0, size - 1)]
-    geometry = _joined([*grid.ijk_to_ras.ravel().tolist(), *extent], ";")
     return [
         "NRRD0004",
-        "type: unsigned char",
+        f"type: {kind}",
         f"dimension: {3 + layered}",
         "space: left-posterior-superior",
         f"sizes: {_joined([layer_count] * layered + list(grid.shape))}",
@@ -54,6 +71,13 @@ def _geometry_lines(grid: Grid, layer_count: int) -> list[str]:
         f"kinds: {'list ' * layered}domain domain domain",
         "encoding: gzip",
         f"space origin: {origin}",
+    ]
+
+
+def _segmentation_lines(grid: Grid) -> list[str]:
+    extent = [end for size in grid.shape for end in (0, size - 1)]
+    geometry = _joined([*grid.ijk_to_ras.ravel().tolist(), *extent], ";")
+    return [
         "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
         # Without it, Slicer crops to the segments and forgets how far the image reached.
         f"Segmentation_ConversionParameters:=Reference image geometry|{geometry};|The image&",

@@ -14,6 +14,8 @@ from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
 from surgical_planning.cli.plan import plan
 from surgical_planning.cli.propose import propose
+from surgical_planning.cli.segment import regularize, segment
+from surgical_planning.cli.train_segmentation import train_segmentation
 from surgical_planning.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +26,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
+app.command()(segment)
+app.command()(regularize)
+app.command()(train_segmentation)
 app.command()(propose)
 app.command()(plan)
 app.command()(check)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -30,11 +32,18 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    """A bar on a terminal, which is gone afterwards."""
-    console = Console(stderr=True)
+def progress_bar(lines_every: float | None = None) -> Iterator[Progress | None]:
+    """A bar on a terminal, which is gone afterwards; in a log, a line every so many seconds."""
+    console, told = Console(stderr=True), time.monotonic()
+
+    def line(done: float, doing: str) -> None:
+        nonlocal told
+        if lines_every and time.monotonic() - told > lines_every:
+            told = time.monotonic()
+            print(f"{done:.0%} {doing}", file=sys.stderr, flush=True)
+
     if not console.is_terminal:
-        yield None
+        yield line if lines_every else None
         return
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar

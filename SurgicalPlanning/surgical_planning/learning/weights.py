@@ -17,7 +17,7 @@ def write_weights(network: nn.Module, path: Path) -> None:
     """Kernels are kept in half precision; statistics and biases, which can be large, are not."""
     tensors = {
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-        for name, tensor in network.state_dict().items()
+        for name, tensor in _each_once(network).items()
     }
     with atomic(path) as draft:
         draft.write_bytes(save(tensors))
@@ -25,11 +25,20 @@ def write_weights(network: nn.Module, path: Path) -> None:
 
 def read_weights(network: nn.Module, path: Path) -> nn.Module:
     try:
-        network.load_state_dict(load_file(path))
+        tensors = load_file(path)
+        if differing := set(tensors) ^ set(_each_once(network)):
+            raise RuntimeError(f"only one of them has '{min(differing)}'")
+        network.load_state_dict(tensors, strict=False)
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = str(error).strip().splitlines()[-1].strip()
         raise InputError(f"{path}: not the weights of this model's network: {cause}") from None
     return network.eval()
+
+
+def _each_once(network: nn.Module) -> dict[str, torch.Tensor]:
+    """MONAI's networks list a layer under several names."""
+    named = reversed(network.state_dict(keep_vars=True).items())
+    return {name: tensor.detach() for name, tensor in {id(t): (n, t) for n, t in named}.values()}
 
 
 def device_named(name: str = "auto") -> torch.device:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from surgical_planning.anatomy.model import plain
+from surgical_planning.anatomy.model import FRAGMENT, plain
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.planning.procedures.preset import (
     Procedure,
@@ -65,6 +65,7 @@ def match_segments(
     filled = {
         role
         for segment in segments
+        if not plain(segment).endswith(FRAGMENT)
         for role in roles[segment]
         if not (side and procedure.in_the_ear) or named_side(segment) in (None, side)
     }

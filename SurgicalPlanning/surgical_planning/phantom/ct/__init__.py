@@ -1,0 +1,1 @@
+"""CT simulated from a label map, with tissues and a scanner drawn at random."""

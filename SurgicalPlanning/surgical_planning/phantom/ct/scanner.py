@@ -1,0 +1,38 @@
+"""The simulated scanner."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.anatomy.scan import AIR, Scan
+from surgical_planning.errors import InputError
+from surgical_planning.phantom.ct.ear import Ear
+from surgical_planning.phantom.ct.mark import marked
+from surgical_planning.phantom.ct.stage import Stage
+from surgical_planning.phantom.ct.torso import Torso
+
+
+def simulate_ct(anatomy: Anatomy, seed: int = 0) -> Scan:
+    """A CT on the anatomy's grid: of an ear if it has a segment 'bone', or else of a torso."""
+    return next(simulated_scans(anatomy, [seed]))
+
+
+def simulated_scans(anatomy: Anatomy, seeds: Iterable[int], coarser: int = 1) -> Iterator[Scan]:
+    """One for each seed, with voxels so many times larger than the labels'."""
+    stage, is_ear = Stage.of(anatomy, coarser), "bone" in anatomy
+    body = Ear(stage) if is_ear else Torso(stage)
+    blur, noise = ((0.1, 0.25), (20, 90)) if is_ear else ((0.3, 1.3), (3, 22))  # mm, and HU
+    for seed in seeds:
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        rng = np.random.default_rng(seed)
+        image = body.hounsfield(rng).astype(np.float32)
+        image = ndimage.gaussian_filter(
+            image, rng.uniform(*blur) / stage.grid.spacing[::-1], truncate=3
+        )
+        image += rng.standard_normal(image.shape, np.float32) * rng.uniform(*noise)
+        yield Scan(marked(np.maximum(image, AIR)), stage.grid)

@@ -1,0 +1,1 @@
+"""From a CT to whole structures: U-Nets, then shape models (the thesis' chapter 4)."""

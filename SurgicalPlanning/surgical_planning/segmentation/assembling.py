@@ -1,0 +1,60 @@
+"""Putting the structures together into one result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.model import FRAGMENT, Colour, Grid, Mesh, Structure
+from surgical_planning.anatomy.packing import structure_of
+from surgical_planning.segmentation.regularising import Outcome
+from surgical_planning.segmentation.solid import surface_of, volume_of
+
+
+def without_overlaps(outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
+    """A voxel that two shapes claim goes to the one whose evidence it is, or else to the smaller.
+
+    A structure without a shape model, such as the bone round a nerve, always gives way.
+    """
+    masks = {n: Field(o.mask.values.copy(), o.mask.grid) for n, o in outcomes.items() if o.mask}
+    cores = {
+        n: outcomes[n].core or Field(np.zeros_like(m.values), m.grid) for n, m in masks.items()
+    }
+    for name, other in permutations(masks, 2):
+        ours, theirs = outcomes[name], outcomes[other]
+        if theirs.fit is not None:
+            yields = ours.fit is None or ours.finding.volume > theirs.finding.volume
+            claim = (masks if yields else cores)[other].within(masks[name].grid)
+            if claim.any():
+                masks[name].values[claim & ~cores[name].values] = False
+    return dict(outcomes) | {
+        name: replace(
+            outcomes[name],
+            mask=mask,
+            finding=outcomes[name].finding.replace(volume=volume_of(mask)),
+        )
+        for name, mask in masks.items()
+    }
+
+
+def structures_of(
+    outcomes: Mapping[str, Outcome], colours: Mapping[str, Colour | None]
+) -> list[Structure]:
+    wholes = [structure_of(n, o.mask, colours[n]) for n, o in outcomes.items() if o.mask]
+    return wholes + [
+        structure_of(n + FRAGMENT, o.fragment, colours[n])
+        for n, o in outcomes.items()
+        if o.fragment
+    ]
+
+
+def meshes_of(outcomes: Mapping[str, Outcome], scanned: Grid) -> dict[str, Mesh]:
+    meshes = {n: surface_of(o.mask, o.fit, o.kept, scanned) for n, o in outcomes.items() if o.mask}
+    fragments = {name: each.fragment for name, each in outcomes.items() if each.fragment}
+    return meshes | {
+        n + FRAGMENT: surface_of(mask, None, [], scanned) for n, mask in fragments.items()
+    }

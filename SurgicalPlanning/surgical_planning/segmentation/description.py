@@ -1,0 +1,99 @@
+"""A model's `model.json`, which can be read without PyTorch."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from surgical_planning.anatomy.model import Colour, plain
+from surgical_planning.files import write_text
+from surgical_planning.schema import Positive, Strict, read_versioned, validated, versioned_text
+from surgical_planning.shipped import MODEL_FILE, model_folder
+
+KIND, VERSION = "segmentation-model", 1
+MAX_STRUCTURES = 128
+SHAPES_FILE = "shapes.safetensors"
+
+View = Literal["axial", "coronal", "sagittal", "volume"]
+PLANES: tuple[View, ...] = ("axial", "coronal", "sagittal")
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Network(Strict):
+    """One U-Net. With `only`, it tells the structure of that number, from 1, from all else."""
+
+    view: View
+    widths: Annotated[
+        tuple[Annotated[int, Field(ge=4, le=512)], ...], Field(min_length=3, max_length=5)
+    ]
+    votes: Positive = 1.0
+    only: Annotated[int, Field(ge=1)] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.view if self.only is None else f"{self.view}-{self.only}"
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.safetensors"
+
+
+class Organ(Strict):
+    """Its usual `volume` in mm³, and the networks' usual `agreement` on it."""
+
+    name: str
+    colour: Colour | None = None
+    volume: Annotated[float, Field(gt=0)] = 1.0
+    agreement: Share = 0.8
+
+
+class Description(Strict):
+    """`mirror` says that a scan's mirror image is as likely as the scan, left and right swapped."""
+
+    name: str
+    body_part: str = ""
+    spacing: tuple[Positive, Positive, Positive]
+    mirror: bool = False
+    simulated_only: bool = False
+    structures: Annotated[tuple[Organ, ...], Field(min_length=1, max_length=MAX_STRUCTURES)]
+    networks: Annotated[tuple[Network, ...], Field(max_length=64)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Description:
+        if len(set(map(plain, self.names))) < len(self.names):
+            raise ValueError("two structures have one name")
+        if any((network.only or 0) > len(self.names) for network in self.networks):
+            raise ValueError("a network is only for a structure that the model lacks")
+        if all(network.only for network in self.networks):
+            raise ValueError("no network is for all structures")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [organ.name for organ in self.structures]
+
+    @property
+    def mirrored_classes(self) -> list[int]:
+        """What each class, background first, becomes in a mirror."""
+        classes = {name: number for number, name in enumerate(self.names, 1)}
+        return [0, *(classes.get(other_side(name), classes[name]) for name in self.names)]
+
+
+def other_side(name: str) -> str:
+    swap = {"left": "right", "right": "left", "l": "r", "r": "l"}
+    return "_".join(swap.get(word, word) for word in name.split("_"))
+
+
+def read_description(model: str | os.PathLike[str]) -> tuple[Description, Path]:
+    """A shipped model by its name, or any by its folder; and that folder."""
+    folder = model_folder("segmentation", model)
+    path = folder / MODEL_FILE
+    return validated(Description, read_versioned(path, KIND, VERSION), str(path)), folder
+
+
+def write_description(description: Description, folder: Path) -> None:
+    fields = description.model_dump(mode="json", exclude_none=True)
+    write_text(folder / MODEL_FILE, versioned_text(KIND, VERSION, fields))

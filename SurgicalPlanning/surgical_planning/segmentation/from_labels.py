@@ -1,0 +1,126 @@
+"""Regularising a label map that any other tool made."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from surgical_planning.anatomy.isosurface import isosurface
+from surgical_planning.anatomy.model import Anatomy, Mesh, plain
+from surgical_planning.anatomy.overlap import pieces_of
+from surgical_planning.anatomy.packing import masks_of
+from surgical_planning.anatomy.reading import read_anatomy
+from surgical_planning.anatomy.scan import Scan, read_scan
+from surgical_planning.errors import InputError, suggestion
+from surgical_planning.progress import Progress, part
+from surgical_planning.segmentation import refusal
+from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
+from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
+from surgical_planning.segmentation.regularising import Outcome, Regulariser
+from surgical_planning.segmentation.result import Finding, Segmentation
+from surgical_planning.segmentation.segmenting import check_choice
+from surgical_planning.segmentation.shapes.pasm import Start
+from surgical_planning.segmentation.working import working_image
+
+_SIDES = {"left": "left", "l": "left", "lt": "left", "right": "right", "r": "right", "rt": "right"}
+_FILLERS = {"gland", "glnd", "bone", "a"}  # as in 'parotid_gland_left', 'Bone_Mandible', 'A_Aorta'
+
+
+def regularize(
+    labels: Anatomy | str | os.PathLike[str] | dict[str, Any],
+    model: ModelSource,
+    *,
+    scan: Scan | str | os.PathLike[str] | None = None,
+    names: Mapping[str, str] | None = None,
+    start: Start = "nonrigid",
+    progress: Progress | None = None,
+) -> Segmentation:
+    """Make whole the segments that a model has shapes for, and pass the others on unchanged.
+
+    No labelled voxel is lost. `names` maps a segment to the model's structure where their names
+    differ by more than spelling. With the `scan`, its edges guide the fit too.
+    """
+    check_choice("start", start, Start)
+    model = read_segmentation_model(model)
+    anatomy = labels if isinstance(labels, Anatomy) else read_anatomy(labels)
+    masks, grid, image = masks_of(anatomy), anatomy.grid, None
+    assert grid is not None
+    matched = matched_segments(list(masks), model, names or {})
+    if scan is not None:
+        scan = scan if isinstance(scan, Scan) else read_scan(scan)
+        refusal.check_suits(scan, model.description)
+        refusal.check_labels_lie_on(scan, {segment: masks[segment] for segment in matched})
+        image = working_image(scan, model.spacing)
+    regularise, outcomes = Regulariser(model, grid, image, start), {}
+    organs = {organ.name: organ for organ in model.description.structures}
+    for done, (segment, name) in enumerate(matched.items()):
+        part(progress)(done / len(matched), f"Fitting the shape of {segment}")
+        outcome = regularise(organs[name], masks[segment].padded(), label=segment)
+        if outcome.mask is None:  # the user's own labels stay theirs, under their name
+            finding = outcome.finding.replace(
+                volume=outcome.finding.raw_volume,
+                pieces=pieces_of(masks[segment].values)[1],
+                doubts=[outcome.finding.doubts[0], "It is left as it was."],
+            )
+            outcome = Outcome(finding, masks[segment], masks[segment])
+        outcomes[segment] = outcome
+    outcomes = without_overlaps(outcomes)
+    made = structures_of(outcomes, {segment: anatomy[segment].colour for segment in matched})
+    others = [structure for name, structure in anatomy.structures.items() if name not in matched]
+    findings = {segment: outcome.finding for segment, outcome in outcomes.items()}
+    for name in (name for name in model.shapes if name not in matched.values()):
+        findings.setdefault(
+            name, Finding(name=name, doubts=("The label map has no such segment.",))
+        )
+
+    def meshes() -> dict[str, Mesh]:
+        rest = {
+            name: isosurface(mask, smooth=True)
+            for name, mask in masks.items()
+            if name not in matched
+        }
+        return rest | meshes_of(outcomes, grid)
+
+    return Segmentation(
+        Anatomy.of(made + others, grid, files=anatomy.files + (scan.files if scan else ())),
+        findings,
+        model.description.name,
+        refusal.cautions(model.description),
+        {},
+        lambda: anatomy,
+        meshes,
+    )
+
+
+def matched_segments(segments: list[str], model: Model, names: Mapping[str, str]) -> dict[str, str]:
+    """For each segment that has one, the structure whose shape it is to take."""
+    known = {_key(name): name for name in model.shapes}
+    matched = {}
+    for segment in segments:
+        stem, side = _key(segment)
+        either = known.get((stem, None)) if model.description.mirror else None
+        if name := known.get((stem, side), either):
+            matched[segment] = name
+    for segment, name in names.items():
+        if plain(segment) not in segments:
+            raise InputError(
+                f"There is no segment '{segment}', or it is empty. {suggestion(segment, segments)}"
+            )
+        if model.name_of(name) not in model.shapes:
+            raise InputError(f"The model has no shape for '{name}'.")
+        matched[plain(segment)] = model.name_of(name)
+    if not matched:
+        raise InputError(
+            f"No segment is one of this model's structures: {', '.join(model.shapes)}. The "
+            f"segments are: {', '.join(segments[:20]) or 'none'}. Say which is which, or choose "
+            "another model."
+        )
+    return matched
+
+
+def _key(name: str) -> tuple[str, str | None]:
+    words = re.findall(r"[^\W_]+", name.lower().replace("oesoph", "esoph"))
+    side = next((_SIDES[word] for word in words if word in _SIDES), None)
+    return "".join(word for word in words if word not in {*_SIDES, *_FILLERS}) or name, side

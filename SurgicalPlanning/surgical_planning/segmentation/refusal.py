@@ -1,0 +1,84 @@
+"""What a model must not be given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.scan import Scan
+from surgical_planning.errors import InputError
+from surgical_planning.phantom.ct.mark import is_simulated
+from surgical_planning.segmentation.description import Description
+from surgical_planning.segmentation.result import Finding
+
+_SAMPLE = 2_000_000
+_LEAST_SHOWN = 0.3  # of the usual volume, for the median structure
+_COARSEST = 2.5  # times the model's spacing
+
+
+def check_is_ct(scan: Scan) -> None:
+    """Any part of a body that is worth planning in holds soft tissue, and some air or fat."""
+    step = max(round((scan.values.size / _SAMPLE) ** (1 / 3)), 1)
+    sample = scan.values[::step, ::step, ::step]
+    sample = sample[np.isfinite(sample)]
+    if not sample.size or sample.min() > -60 or not ((sample > -20) & (sample < 150)).any():
+        span = f"from {sample.min():.4g} to {sample.max():.4g}" if sample.size else "not numbers"
+        raise InputError(
+            f"{_origin(scan)} is not a CT in Hounsfield units: its values are {span}, where air is "
+            "-1000, fat -100 and muscle 50. An MRI, a label map or a rescaled CT cannot be used."
+        )
+
+
+def check_suits(scan: Scan, description: Description) -> None:
+    check_is_ct(scan)
+    if description.simulated_only and not is_simulated(scan.values):
+        raise InputError(
+            f"{_origin(scan)} is not a simulated CT as it was generated. The model "
+            f"'{description.name}' has seen no real scan and is not for patients. Train a model on "
+            "real cases, or segment a real ear by the guided route."
+        )
+
+
+def check_labels_lie_on(scan: Scan, masks: Mapping[str, Field]) -> None:
+    for name, mask in masks.items():
+        if not scan.grid.contains(mask.grid.corners().mean(axis=0)):
+            raise InputError(
+                f"{_origin(scan)} does not hold the segment '{name}'. Are they one case?"
+            )
+
+
+def check_found_enough(
+    scan: Scan, description: Description, findings: Mapping[str, Finding], partial: bool
+) -> None:
+    """In the wrong part of the body, the networks find little, and do not agree on that."""
+    found = {name: each.volume for name, each in findings.items() if each.status != "missing"}
+    shares = [found.get(organ.name, 0) / organ.volume for organ in description.structures]
+    if found and (partial or np.median(shares) >= _LEAST_SHOWN):
+        return
+    part = description.body_part or "the part of the body that it was trained on"
+    missing = ", ".join(name for name in findings if name not in found)
+    raise InputError(
+        f"{_origin(scan)} does not seem to show {part}, as the model '{description.name}' needs: "
+        + (f"it did not find {missing}." if missing else "it found too little of each structure.")
+        + " Check the body part, the model and the scan's orientation."
+        + " If the scan shows only some of them, ask for a partial result." * bool(found)
+    )
+
+
+def cautions(description: Description, scan: Scan | None = None) -> tuple[str, ...]:
+    notes = []
+    if description.simulated_only:
+        notes.append(
+            f"The model '{description.name}' has seen no real scan, and is not for patients."
+        )
+    if scan and (scan.upright().grid.spacing > _COARSEST * np.array(description.spacing)).any():
+        notes.append("The scan's voxels are much coarser than those that the model was trained on.")
+    return tuple(notes)
+
+
+def _origin(scan: Scan) -> str:
+    if not scan.files:
+        return "The scan"
+    return str(scan.files[0] if len(scan.files) <= 2 else scan.files[0].parent)

@@ -1,0 +1,226 @@
+"""One structure, from its evidence to a whole shape and a verdict on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from surgical_planning.anatomy.fields import Field, united
+from surgical_planning.anatomy.model import FRAGMENT, Grid
+from surgical_planning.anatomy.overlap import pieces_of
+from surgical_planning.segmentation.description import Organ
+from surgical_planning.segmentation.model import Model
+from surgical_planning.segmentation.result import Finding
+from surgical_planning.segmentation.shapes.energy import Fit
+from surgical_planning.segmentation.shapes.evidence import Evidence
+from surgical_planning.segmentation.shapes.hints import Hint, hinted
+from surgical_planning.segmentation.shapes.pasm import (
+    Fitted,
+    Start,
+    likeness,
+    to_evidence,
+    to_image,
+)
+from surgical_planning.segmentation.shapes.placing import placed
+from surgical_planning.segmentation.solid import (
+    LIKELY,
+    SURE,
+    Kept,
+    body_of,
+    kept_beside,
+    likely,
+    volume_of,
+)
+
+# Shares of a structure's usual volume.
+_TOO_LITTLE, _TOO_LITTLE_AT_THE_EDGE, _SMALL, _LARGE = 0.15, 0.02, 0.4, 2.5
+# Shares of the networks' usual agreement.
+_DISCORD, _UNEASE = 0.55, 0.85
+# Shares of the result's volume.
+_LEAST_SUPPORT, _MUCH_ADDED, _MUCH_DROPPED, _LARGE_PIECE = 0.4, 0.05, 0.1, 0.15
+_FAR = 2.0  # edges of the shape's net
+_UNUSUAL = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`mask` is the structure, and `core` the part of it that the evidence gave."""
+
+    finding: Finding
+    mask: Field | None = None
+    core: Field | None = None
+    fragment: Field | None = None
+    fit: Fit | None = None
+    kept: list[Field] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Regulariser:
+    """Results lie on `scanned`. Without an `image`, the appearance models are not used."""
+
+    model: Model
+    scanned: Grid
+    image: Field | None = None
+    start: Start = "nonrigid"
+
+    def __call__(
+        self,
+        organ: Organ,
+        belief: Field | None,
+        agreement: float | None = None,
+        hint: Hint | None = None,
+        label: str = "",
+    ) -> Outcome:
+        """`belief` is the networks' margin for the structure, or a mask, which is taken as sure.
+
+        The result is named `label`, or else as the structure is.
+        """
+        volume = 0.0 if belief is None else volume_of(Field(belief.values >= LIKELY, belief.grid))
+        finding = Finding(name=label or organ.name, raw_volume=volume, agreement=agreement)
+        if hint:
+            return self._from_hint(organ, finding, belief, hint)
+        if belief is None or not volume:
+            return self._missing(finding, None, "Nothing of it was found.")
+        if agreement is not None and agreement < _DISCORD * organ.agreement:
+            return self._missing(finding, belief, "The networks do not agree on where it is.")
+        if organ.name not in self.model.shapes:
+            return self._shapeless(organ, finding, belief)
+        evidence = Evidence.of(belief, self.scanned, self.model.shapes[organ.name])
+        least = _TOO_LITTLE_AT_THE_EDGE if evidence and evidence.cut_off else _TOO_LITTLE
+        if evidence is None or volume < least * organ.volume:
+            share = f"{volume / organ.volume:.0%} of its usual volume"
+            return self._missing(finding, belief, f"Only {share} was found.")
+        fit = placed(self.model.shapes_for(organ.name), evidence)
+        return self._finished(
+            organ, finding, belief, to_evidence(fit, evidence, self.image, self.start)
+        )
+
+    def _from_hint(
+        self, organ: Organ, finding: Finding, belief: Field | None, hint: Hint
+    ) -> Outcome:
+        """By the scan alone; and then by the networks, if they found the same thing there."""
+        image = self.image
+        assert image is not None
+        fits = (to_image(fit, image) for fit in hinted(self.model.shapes_for(organ.name), hint))
+        fitted = max(fits, key=lambda each: likeness(each.fit, image))
+        doubt = "It was placed from your hint"
+        if belief is not None:
+            body, found = (
+                body_of(fitted.fit, belief.grid),
+                Field(belief.values >= LIKELY, belief.grid),
+            )
+            shared = volume_of(Field(body.values & found.within(body.grid), body.grid))
+            evidence = Evidence.of(belief, self.scanned, fitted.fit.shape)
+            if evidence and shared > _LEAST_SUPPORT * max(
+                finding.raw_volume, fitted.fit.shape.volume / 2
+            ):
+                fitted = to_evidence(fitted.fit, evidence, image)
+                return self._finished(organ, finding.replace(notes=[f"{doubt}."]), belief, fitted)
+        finding = finding.replace(doubts=[f"{doubt} and fitted to the scan without the networks."])
+        return self._finished(organ, finding, belief, fitted)
+
+    def _missing(self, finding: Finding, belief: Field | None, reason: str) -> Outcome:
+        sure = None if belief is None else likely(belief, self.scanned, SURE)
+        rest = [f"{volume_of(sure):.3g} mm³ of it are kept as '{finding.name}{FRAGMENT}'."]
+        return Outcome(finding.replace(doubts=[reason, *rest[: sure is not None]]), fragment=sure)
+
+    def _shapeless(self, organ: Organ, finding: Finding, belief: Field) -> Outcome:
+        mask = likely(belief, self.scanned, min(SURE, belief.values.max()))
+        if mask is None or volume_of(mask) < _TOO_LITTLE * organ.volume:
+            return self._missing(finding, belief, "Too little of it was found.")
+        finding = finding.replace(
+            volume=volume_of(mask),
+            pieces=pieces_of(mask.values)[1],
+            doubts=_unease(organ, finding),
+            notes=["It has no shape model, so only its uncertain islands were removed."],
+        )
+        return Outcome(finding, mask)
+
+    def _finished(
+        self, organ: Organ, finding: Finding, belief: Field | None, fitted: Fitted
+    ) -> Outcome:
+        fit, body = fitted.fit, body_of(fitted.fit, self.scanned)
+        if not body.values.any():
+            return self._missing(finding, belief, "The fitted shape fills no voxel of the scan.")
+        kept = [] if belief is None else kept_beside(body, belief, self.scanned)
+        # A label map cannot say how sure it is, so its small islands get a segment of their own.
+        is_mask, large = (
+            belief is not None and belief.values.dtype == bool,
+            _LARGE_PIECE * volume_of(body),
+        )
+        apart = [k for k in kept if is_mask and not k.attached and volume_of(k.mask) < large]
+        kept = [part for part in kept if part not in apart]
+        mask = united([body, *(part.mask for part in kept)]).tight(1)
+        core = (
+            None
+            if belief is None
+            else Field((belief.on(mask.grid) >= LIKELY) & mask.values, mask.grid)
+        )
+        volume, supported = volume_of(mask), volume_of(core)
+        if fitted.misfit is not None and supported < _LEAST_SUPPORT * volume:
+            return self._missing(finding, belief, "What was found does not have its shape.")
+        cut_off = not self.scanned.holds(fit.vertices, 0.25).all()
+        doubts = [
+            *finding.doubts,
+            *_unease(organ, finding),
+            *_oddities(organ, fit, volume, cut_off),
+        ]
+        doubts += _unexplained(fit, kept)
+        if fitted.gap.any() and volume - supported > _MUCH_ADDED * volume and _in_pieces(core):
+            doubts.append(f"A break was bridged near {_place(fit.vertices[fitted.gap])}.")
+        fragment = united([part.mask for part in apart]).tight() if apart else None
+        if fragment:
+            doubts.append(
+                f"{volume_of(fragment):.3g} mm³ of islands are kept as '{finding.name}{FRAGMENT}'."
+            )
+        if not is_mask and (dropped := finding.raw_volume - supported) > _MUCH_DROPPED * volume:
+            doubts.append(f"{dropped:.3g} mm³ of which the networks were unsure were left out.")
+        finding = finding.replace(
+            volume=volume,
+            pieces=pieces_of(mask.values)[1],
+            misfit=fitted.misfit,
+            in_space=fit.distance_in_space,
+            from_space=fit.distance_from_space,
+            doubts=doubts,
+            notes=[*finding.notes, *["It reaches the edge of the scan."][:cut_off]],
+        )
+        return Outcome(finding, mask, core, fragment, fit, [part.mask for part in kept])
+
+
+def _in_pieces(core: Field | None) -> bool:
+    return core is not None and pieces_of(core.values)[1] > 1
+
+
+def _unease(organ: Organ, finding: Finding) -> list[str]:
+    if finding.agreement is None or finding.agreement >= _UNEASE * organ.agreement:
+        return []
+    return [f"The networks agree to {finding.agreement:.2f}, and usually to {organ.agreement:.2f}."]
+
+
+def _oddities(organ: Organ, fit: Fit, volume: float, cut_off: bool) -> list[str]:
+    doubts, size = [], volume / organ.volume
+    if size > _LARGE or (size < _SMALL and not cut_off):
+        doubts.append(f"It has {size:.0%} of its usual volume.")
+    if max(fit.distance_in_space, fit.distance_from_space / fit.shape.residual) > _UNUSUAL:
+        doubts.append("Its shape is unlike those that the model learnt.")
+    return doubts
+
+
+def _unexplained(fit: Fit, kept: list[Kept]) -> list[str]:
+    landmarks, limit = cKDTree(fit.vertices), _FAR * fit.shape.edge
+    far = [
+        part.sure[(landmarks.query(part.sure)[0] > limit) | (not part.attached)] for part in kept
+    ]
+    if not any(map(len, far)):
+        return []
+    return [
+        f"A part that the shape model does not explain was kept, near {_place(max(far, key=len))}."
+    ]
+
+
+def _place(points: np.ndarray) -> str:
+    """The point nearest to their middle, which itself may lie between two patches."""
+    r, a, s = points[np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()]
+    return f"RAS ({r:.0f}, {a:.0f}, {s:.0f})"

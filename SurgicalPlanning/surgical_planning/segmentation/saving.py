@@ -1,0 +1,82 @@
+"""Writing a segmentation, with what is known of its quality."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from surgical_planning import __version__
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.writing import write_mesh, write_scan, write_segmentation
+from surgical_planning.errors import InputError
+from surgical_planning.files import is_among, write_text
+from surgical_planning.schema import versioned_text
+from surgical_planning.segmentation.result import Segmentation
+
+KIND, VERSION = "findings", 1
+_SUFFIX = ".seg.nrrd"
+
+
+def beside(path: Path, ending: str) -> Path:
+    """For 'ear.seg.nrrd', the name 'ear' with another ending."""
+    if not path.name.lower().endswith(_SUFFIX):
+        raise InputError(f"{path}: the name of a segmentation must end in {_SUFFIX}.")
+    return path.with_name(path.name[: -len(_SUFFIX)] + ending)
+
+
+def save_segmentation(
+    result: Segmentation,
+    path: str | os.PathLike[str],
+    *,
+    meshes: bool = False,
+    raw: bool = False,
+    probabilities: bool = False,
+) -> list[Path]:
+    """Write NAME.seg.nrrd and NAME.findings.json, and return all that was written.
+
+    On request also NAME.meshes/, NAME.raw.seg.nrrd and NAME.probabilities/.
+    """
+    path = Path(path)
+    findings, unshaped = beside(path, ".findings.json"), beside(path, f".raw{_SUFFIX}")
+    surfaces = _files(beside(path, ".meshes"), result.meshes if meshes else (), ".stl")
+    maps = _files(
+        beside(path, ".probabilities"), result.probabilities if probabilities else (), ".nrrd"
+    )
+    written = [path, findings, *[unshaped][:raw], *surfaces.values(), *maps.values()]
+    for target in written:
+        if is_among(target, result.anatomy.files):
+            raise InputError(f"{target} is an input, and would be replaced. Choose another name.")
+    for name, target in surfaces.items():
+        write_mesh(result.meshes[name], target)
+    for name, target in maps.items():
+        chances = result.probabilities[name]
+        write_scan(Field(chances.values / np.float32(255), chances.grid), target)
+    if raw:
+        write_segmentation(result.raw, unshaped)
+    # A folder of meshes is read as an anatomy, so none of an earlier result may stay in it.
+    for stale in set(beside(path, ".meshes").glob("*.stl") if meshes else ()) - set(written):
+        stale.unlink()
+    write_segmentation(result.anatomy, path)
+    rows = [
+        {"status": f.status} | f.model_dump(exclude_none=True) for f in result.findings.values()
+    ]
+    fields = {
+        "made_by": __version__,
+        "model": result.model,
+        "notes": result.notes,
+        "structures": rows,
+    }
+    write_text(findings, versioned_text(KIND, VERSION, fields))
+    return written
+
+
+def _files(folder: Path, names: Iterable[str], suffix: str) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for number, name in enumerate(names, 1):
+        path = folder / (re.sub(r"[^\w-]", "_", name)[:100] + suffix)
+        files[name] = path.with_stem(f"{path.stem}_{number}") if path in files.values() else path
+    return files

@@ -1,0 +1,124 @@
+"""From a CT to its structures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field, box_of, grid_of
+from surgical_planning.anatomy.model import Anatomy, Grid
+from surgical_planning.anatomy.packing import structure_of
+from surgical_planning.anatomy.scan import Scan, read_scan
+from surgical_planning.arrays import Array
+from surgical_planning.errors import InputError
+from surgical_planning.progress import Progress, part
+from surgical_planning.segmentation import refusal
+from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
+from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
+from surgical_planning.segmentation.regularising import Regulariser
+from surgical_planning.segmentation.result import Segmentation
+from surgical_planning.segmentation.shapes.hints import Hint
+from surgical_planning.segmentation.shapes.pasm import Start
+from surgical_planning.segmentation.solid import likely
+from surgical_planning.segmentation.working import working_image
+from surgical_planning.shipped import require
+
+Networks = Literal["all", "planes", "volume", "none"]
+
+
+def segment(
+    scan: Scan | str | os.PathLike[str],
+    model: ModelSource,
+    *,
+    hints: Mapping[str, Hint] | None = None,
+    networks: Networks = "all",
+    start: Start = "nonrigid",
+    partial: bool = False,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Segmentation:
+    """Find a model's structures in a CT, or refuse a scan that the model is not for.
+
+    `hints` start structures from a box or three points; with `networks="none"`, only those are
+    fitted, to the scan alone. `partial` accepts a scan that shows few of the model's structures.
+    """
+    check_choice("networks", networks, Networks)
+    check_choice("start", start, Start)
+    model, report = read_segmentation_model(model), part(progress)
+    description = model.description
+    report(0, "Reading the scan")
+    scan = scan if isinstance(scan, Scan) else read_scan(scan)
+    refusal.check_suits(scan, description)
+    hints = _checked(hints or {}, model, scan.grid, networks)
+    image = working_image(scan, model.spacing)
+    organs = {
+        organ.name: organ
+        for organ in description.structures
+        if networks != "none" or organ.name in hints
+    }
+    beliefs, agreement, probabilities = dict[str, Field | None](), dict[str, float](), {}
+    if networks != "none":
+        require("segment", "torch", "monai")
+        from surgical_planning.segmentation.networks.ensemble import run_networks
+
+        vote = run_networks(
+            image, description, model.folder, networks, device, part(progress, 0.1, 0.75)
+        )
+        for number, name in enumerate(organs, 1):
+            beliefs[name] = belief_in(vote.chances, number, image.grid)
+            agreement[name] = float(vote.agreement[number])
+            probabilities[name] = Field(vote.chances[number], image.grid)
+    regularise, outcomes = Regulariser(model, scan.grid, image, start), {}
+    for done, (name, organ) in enumerate(organs.items()):
+        report(0.75 + 0.25 * done / len(organs), f"Fitting the shape of {name}")
+        outcomes[name] = regularise(organ, beliefs.get(name), agreement.get(name), hints.get(name))
+    findings = {name: outcome.finding for name, outcome in outcomes.items()}
+    refusal.check_found_enough(scan, description, findings, partial or bool(hints))
+    outcomes, grid, files = without_overlaps(outcomes), scan.grid, scan.files
+    colours = {name: organ.colour for name, organ in organs.items()}
+
+    def raw() -> Anatomy:
+        masks = {name: belief and likely(belief, grid) for name, belief in beliefs.items()}
+        return Anatomy.of(
+            (structure_of(n, mask, colours[n]) for n, mask in masks.items() if mask), grid
+        )
+
+    return Segmentation(
+        Anatomy.of(structures_of(outcomes, colours), grid, files=files),
+        {name: outcome.finding for name, outcome in outcomes.items()},
+        description.name,
+        scan.notes + refusal.cautions(description, scan),
+        probabilities,
+        raw,
+        lambda: meshes_of(outcomes, grid),
+    )
+
+
+def check_choice(option: str, value: str, choices: object) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"{option}: '{value}' is none of {', '.join(get_args(choices))}.")
+
+
+def belief_in(chances: Array, number: int, grid: Grid) -> Field | None:
+    """A half, plus half of a class's lead over the next: above a half just where it wins."""
+    if (box := box_of(chances[number] > 40, margin=2)) is None:
+        return None
+    rival = np.zeros_like(chances[number][box])
+    for other in set(range(len(chances))) - {number}:
+        np.maximum(rival, chances[other][box], out=rival)
+    return Field(0.5 + (chances[number][box].astype(np.float32) - rival) / 510, grid_of(grid, box))
+
+
+def _checked(hints: Mapping[str, Hint], model: Model, grid: Grid, networks: str) -> dict[str, Hint]:
+    named = {model.name_of(name): hint for name, hint in hints.items()}
+    if networks == "none" and not named:
+        raise InputError("Without networks, give a box or three points for each structure.")
+    for name, hint in named.items():
+        if name not in model.shapes:
+            raise InputError(f"'{name}' has no shape model, so it cannot start from a hint.")
+        if not grid.contains(hint.points or np.mean(np.array(hint.box), axis=0)):
+            raise InputError(f"The hint for '{name}' lies outside the scan. Is it in RAS?")
+    return named

@@ -1,0 +1,1 @@
+"""Statistical shape models, and fitting them. None of it needs PyTorch."""

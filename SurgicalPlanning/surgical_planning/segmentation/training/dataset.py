@@ -1,0 +1,160 @@
+"""Reading the cases, splitting them, and deciding what the model will be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.model import Colour, Grid, plain
+from surgical_planning.anatomy.packing import masks_of
+from surgical_planning.anatomy.reading import read_anatomy
+from surgical_planning.anatomy.scan import read_scan
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError, suggestion
+from surgical_planning.phantom.ct.mark import is_simulated
+from surgical_planning.progress import Progress, part
+from surgical_planning.schema import validated
+from surgical_planning.segmentation.description import PLANES, Description, Network, Organ
+from surgical_planning.segmentation.refusal import check_is_ct, check_labels_lie_on
+from surgical_planning.segmentation.training.cases import Case
+from surgical_planning.segmentation.training.examples import IGNORE, Example, example_of
+from surgical_planning.segmentation.training.settings import TrainingSettings
+from surgical_planning.segmentation.working import working_image
+
+_PLANAR_WIDTHS, _VOLUME_WIDTHS, _BINARY_WIDTHS = (48, 64, 96), (32, 48, 96), (24, 32, 48)
+_MOST_VOXELS = 3_000_000  # in the box round a typical case's labels, at the default spacing
+_VALIDATING = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    """Masks by name, and the image beyond which nothing of them is known."""
+
+    masks: dict[str, Field]
+    scanned: Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """Cases that share a label map share their `outlines`."""
+
+    case: Case
+    example: Example
+    outlines: Outlines
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    description: Description
+    training: list[Loaded]
+    validation: list[Loaded]
+
+
+def load(cases: Sequence[Case], settings: TrainingSettings, progress: Progress) -> Dataset:
+    cases = _split([case for case in cases if case.split != "test"], settings.seed)
+    outlines, colours = _read_labels(cases, settings, part(progress, 0, 0.3))
+    taught = [outlines[case.labels] for case in cases if case.split == "train"]
+    names = _names(taught, settings)
+    spacing = np.array(settings.spacing or _spacing(taught))
+    loaded, simulated = [], True
+    for number, case in enumerate(cases):
+        progress(0.3 + 0.7 * number / len(cases), f"Reading {case.scan.name}")
+        scan, own = read_scan(case.scan), outlines[case.labels]
+        check_is_ct(scan)
+        check_labels_lie_on(scan, {n: mask for n, mask in own.masks.items() if n != IGNORE})
+        simulated &= case.split != "train" or is_simulated(scan.values)
+        loaded.append(Loaded(case, example_of(working_image(scan, spacing), own.masks, names), own))
+    fields = {
+        "name": settings.name,
+        "body_part": settings.body_part,
+        "spacing": spacing.round(3).tolist(),
+        "mirror": settings.mirror,
+        "simulated_only": simulated,
+        "structures": [Organ(name=name, colour=colours[name]) for name in names],
+        "networks": _networks(names, settings),
+    }
+    training, validation = (
+        [x for x in loaded if x.case.split == s] for s in ("train", "validation")
+    )
+    for number, name in enumerate(names, 1):
+        if not any(number in each.example.centres for each in training):
+            raise InputError(
+                f"'{name}' fills no voxel of {spacing.min():g} mm. Give a finer spacing."
+            )
+    return Dataset(validated(Description, fields), training, validation)
+
+
+def _split(cases: list[Case], seed: int) -> list[Case]:
+    """Unless the cases name some to validate on, a share of the people are drawn for that."""
+    splits: dict[str, str] = {}
+    for case in cases:
+        if case.split and splits.setdefault(case.person, case.split) != case.split:
+            raise InputError(f"'{case.person}' is both trained and validated on. Choose one.")
+    free = sorted({case.person for case in cases} - set(splits))
+    if "validation" not in splits.values() and len(free) >= 4:
+        drawn = np.random.default_rng(seed).permutation(free)[
+            : max(round(len(free) * _VALIDATING), 1)
+        ]
+        splits |= dict.fromkeys(drawn.tolist(), "validation")
+    cases = [replace(case, split=splits.get(case.person, "train")) for case in cases]
+    if not any(case.split == "train" for case in cases):
+        raise InputError("No case is left to train on: all are for validation or testing.")
+    return cases
+
+
+def _read_labels(
+    cases: list[Case], settings: TrainingSettings, progress: Progress
+) -> tuple[dict[Path, Outlines], dict[str, Colour | None]]:
+    outlines, colours = dict[Path, Outlines](), dict[str, Colour | None]()
+    wanted = {*map(plain, settings.structures), IGNORE}
+    for number, case in enumerate(cases):
+        if case.labels in outlines:
+            continue
+        progress(number / len(cases), f"Reading {case.labels.name}")
+        named = case.names and not case.labels.name.lower().endswith(".seg.nrrd")
+        anatomy = read_anatomy(
+            {"labels": case.labels, "names": case.names} if named else case.labels
+        )
+        names = [name for name in anatomy.structures if name in wanted or not settings.structures]
+        masks = masks_of(anatomy, names)
+        assert anatomy.grid is not None
+        outlines[case.labels] = Outlines(masks, anatomy.grid)
+        colours = {name: anatomy[name].colour for name in names} | colours
+    return outlines, colours
+
+
+def _names(outlines: list[Outlines], settings: TrainingSettings) -> list[str]:
+    labelled = list(
+        dict.fromkeys(name for each in outlines for name in each.masks if name != IGNORE)
+    )
+    names = list(dict.fromkeys(map(plain, settings.structures))) or labelled
+    for name in (*names, *map(plain, settings.rare)):
+        if name not in labelled:
+            raise InputError(f"No training case has '{name}'. {suggestion(name, labelled)}")
+    if not names:
+        raise InputError("The training cases' label maps are all empty.")
+    return names
+
+
+def _spacing(outlines: list[Outlines]) -> Floats:
+    spacings, volumes = [], []
+    for each in filter(lambda each: each.masks, outlines):
+        spacings.append(next(iter(each.masks.values())).upright().grid.spacing)
+        corners = np.vstack([mask.grid.corners() for mask in each.masks.values()])
+        volumes.append(np.ptp(corners, axis=0).prod())
+    spacing = np.median(spacings, axis=0)
+    while np.median(volumes) / spacing.prod() > _MOST_VOXELS:
+        spacing = np.maximum(spacing, spacing.min() * 1.05)
+    return spacing
+
+
+def _networks(names: list[str], settings: TrainingSettings) -> list[Network]:
+    networks = [Network(view=view, widths=_PLANAR_WIDTHS) for view in PLANES]
+    if settings.steps_in_3d:
+        networks.append(Network(view="volume", widths=_VOLUME_WIDTHS, votes=len(PLANES)))
+    rare = [number for number, name in enumerate(names, 1) if name in map(plain, settings.rare)]
+    return networks + [Network(view=v, widths=_BINARY_WIDTHS, only=n) for n in rare for v in PLANES]

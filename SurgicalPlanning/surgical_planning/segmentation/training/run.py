@@ -1,0 +1,90 @@
+"""Training a whole model into one folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from surgical_planning.anatomy.model import plain
+from surgical_planning.errors import InputError
+from surgical_planning.files import write_text
+from surgical_planning.learning.weights import device_named
+from surgical_planning.progress import Progress, part
+from surgical_planning.segmentation.description import (
+    SHAPES_FILE,
+    read_description,
+    write_description,
+)
+from surgical_planning.segmentation.model import Model
+from surgical_planning.segmentation.shapes.model import write_shapes
+from surgical_planning.segmentation.training.card import card
+from surgical_planning.segmentation.training.cases import Case, read_cases
+from surgical_planning.segmentation.training.course import CHECKPOINTS, Course
+from surgical_planning.segmentation.training.dataset import load
+from surgical_planning.segmentation.training.patches import Patches
+from surgical_planning.segmentation.training.processes import together
+from surgical_planning.segmentation.training.settings import TrainingSettings
+from surgical_planning.segmentation.training.shapes import build_shapes
+from surgical_planning.segmentation.training.validating import validate
+from surgical_planning.shipped import CARD_FILE, MODEL_FILE
+
+
+def train_segmentation(
+    cases: str | os.PathLike[str] | Sequence[Case],
+    out: str | os.PathLike[str],
+    settings: TrainingSettings | None = None,
+    *,
+    start_from: str | os.PathLike[str] | None = None,
+    replace: bool = False,
+    processes: int = 1,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Path:
+    """Train networks and shape models on a folder or CSV of cases, and return the model's folder.
+
+    Called again after an interruption, it goes on where it was. `start_from` names a model whose
+    networks to begin with. A finished model in `out` is replaced only with `replace`, and only once
+    the new one is whole. With several `processes`, each takes one GPU or a share of the cores.
+    """
+    out, settings, place = Path(out), settings or TrainingSettings(), device_named(device)
+    if (out / MODEL_FILE).exists() and not replace:
+        raise InputError(
+            f"{out} already holds a model. Choose another folder, or ask to replace it."
+        )
+    if not 1 <= processes <= 64:
+        raise InputError(f"There can be 1 to 64 processes, not {processes}.")
+    earlier = None if start_from is None else read_description(start_from)[1]
+    settings = settings.replace(name=settings.name or out.resolve().name)
+    listed = read_cases(cases) if isinstance(cases, (str, os.PathLike)) else cases
+    dataset = load(listed, settings, part(progress, 0, 0.02))
+    description, draft = dataset.description, out / CHECKPOINTS
+
+    training, validation = (
+        Patches([each.example for each in split], description, settings.variety)
+        for split in (dataset.training, dataset.validation)
+    )
+    course = Course(training, validation, settings, out, earlier)
+    together(
+        partial(course.lead, progress=part(progress, 0.02, 0.95)), course.follow, processes, place
+    )
+    built = build_shapes(dataset, set(map(plain, settings.shapeless)), part(progress, 0.95, 0.98))
+    model = Model(description, draft, {name: shape for name, (shape, _) in built.items()})
+    model, scores = validate(model, dataset, device, part(progress, 0.98, 1))
+
+    write_shapes(
+        {description.names.index(n) + 1: s for n, s in model.shapes.items()}, draft / SHAPES_FILE
+    )
+    qualities = {name: quality for name, (_, quality) in built.items()}
+    write_text(draft / CARD_FILE, card(model.description, dataset, settings, qualities, scores))
+    write_description(model.description, draft)
+    (out / MODEL_FILE).unlink(missing_ok=True)  # so that old and new files never pass for one model
+    for name in (
+        *(network.file for network in description.networks),
+        SHAPES_FILE,
+        CARD_FILE,
+        MODEL_FILE,
+    ):
+        (draft / name).replace(out / name)
+    return out

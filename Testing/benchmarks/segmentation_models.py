@@ -1,0 +1,183 @@
+"""Trains the shipped segmentation models, and those that leave a test case out.
+
+SURGPLAN_DATA=... python Testing/benchmarks/segmentation_models.py FOLDER MODEL...
+"""
+
+import csv
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+import surgical_planning as sp
+from surgical_planning.anatomy.fields import Field, box_of, box_within
+from surgical_planning.anatomy.packing import masks_of, structure_of
+from surgical_planning.phantom.ct.scanner import simulated_scans
+
+DATA = Path(os.environ["SURGPLAN_DATA"]).resolve() / "data"
+OPENKBP, TORSOS = DATA / "openkbp_head_neck", DATA / "thorax" / "totalsegmentator"
+HEAD_ORGANS = ("mandible", "brainstem", "parotid_left", "parotid_right", "spinal_cord")
+CHEST_ORGANS = ("aorta", "heart", "trachea", "esophagus")
+EARS = {"138": ["rt138"], "143": ["rt143", "lt143"], "151": ["lt151"]}
+EAR_ORGANS = (
+    *("bony_labyrinth", "facial_nerve", "chorda_tympani", "malleus", "incus", "stapes"),
+    *("internal_auditory_canal", "external_auditory_canal", "internal_carotid_artery"),
+    "sinus_and_dura",
+)
+
+
+def openkbp(split=None, clean=False):
+    with (OPENKBP / "cases.csv").open() as table:
+        rows = [row for row in csv.DictReader(table) if split in (None, row["split"])]
+    return [row for row in rows if not clean or float(row["outline_leak"]) <= 0.05]
+
+
+def ignoring(anatomy, region, path, keep):
+    """Write these structures of a label map, with a region in which nothing is learnt."""
+    ignored = structure_of("ignore", Field(region, anatomy.grid))
+    kept = [anatomy[name] for name in keep]
+    sp.write_segmentation(sp.Anatomy.of([*kept, ignored], anatomy.grid), path)
+    return path
+
+
+def whole(anatomy, *names):
+    region = np.zeros(anatomy.grid.shape[::-1], bool)
+    for mask in masks_of(anatomy, [name for name in names if name in anatomy]).values():
+        region[box_within(anatomy.grid, mask.grid)] |= mask.values
+    return region
+
+
+def simulated(labels, count, folder, first_seed=0):
+    name = labels.name.split(".")[0]
+    paths = [folder / f"{name}_{seed}.nrrd" for seed in range(first_seed, first_seed + count)]
+    if not paths[-1].exists():
+        seeds = [int.from_bytes(path.stem.encode(), "little") for path in paths]
+        for path, scan in zip(
+            paths, simulated_scans(sp.read_anatomy(labels), seeds, 2), strict=True
+        ):
+            sp.write_scan(scan, path)
+    return paths
+
+
+def head_neck(folder):
+    """Where a CT is blanked round the brainstem or the cord, their outline is not learnt."""
+    for row in openkbp("train") + openkbp("validation", clean=True):
+        scan, labels = OPENKBP / row["ct"], OPENKBP / row["labels"]
+        if float(row["outline_leak"]) > 0.05:
+            anatomy, air = sp.read_anatomy(labels), sp.read_scan(scan).values <= -1000
+            organs = whole(anatomy, "brainstem", "spinal_cord")
+            near = ndimage.maximum_filter(organs, (1, 5, 5))
+            blanked = (near & air).sum((1, 2)) > 0.15 * near.sum((1, 2))
+            region = ndimage.maximum_filter(near & blanked[:, None, None], 3)
+            labels = ignoring(anatomy, region, folder / labels.name, HEAD_ORGANS)
+        yield scan, labels, row["case"], row["split"]
+    # Other parts of the body, in which it should find nothing. The cord goes on there.
+    for name in ("s0004", "s0327", "s0328", "s0000", "s0009"):
+        labels = TORSOS / f"{name}.seg.nrrd"
+        anatomy = sp.read_anatomy(labels)
+        region = ndimage.maximum_filter(whole(anatomy, "spinal_cord", "skull"), 7)
+        empty = ignoring(anatomy, region, folder / labels.name, ())
+        scans = [TORSOS / "s0009_ct.nrrd"] * 5 if name == "s0009" else simulated(labels, 4, folder)
+        yield from ((scan, empty, name, "train") for scan in scans)
+
+
+def thorax(folder, with_chest):
+    counts = {"s0004": 24, "s0327": 24, "s0328": 8, "s0001": 3, "s0006": 3, "s0000": 2}
+    for name, count in counts.items():
+        labels = TORSOS / f"{name}.seg.nrrd"
+        yield from ((scan, labels, name, "train") for scan in simulated(labels, count, folder))
+    for name in ("s0002", "s0003", "s0009"):
+        yield from [(TORSOS / f"{name}_ct.nrrd", TORSOS / f"{name}.seg.nrrd", name, "train")] * 4
+    # Real heads, from the chin up, in which it should find nothing.
+    for row in openkbp("train", clean=True)[:8]:
+        scan, anatomy = sp.read_scan(OPENKBP / row["ct"]), sp.read_anatomy(OPENKBP / row["labels"])
+        below = np.zeros(scan.values.shape, bool)
+        below[: box_of(whole(anatomy, "mandible"))[0].start] = True
+        labels = ignoring(anatomy, below, folder / f"head_{row['case']}.seg.nrrd", ())
+        yield OPENKBP / row["ct"], labels, row["case"], "train"
+    if with_chest:
+        scan, labels = DATA / "thorax/chest/ct.nrrd", DATA / "thorax/chest/labels.seg.nrrd"
+        yield from [(scan, labels, "chest", "train")] * 14
+        anatomy = sp.read_anatomy(labels)
+        for seed, made in enumerate(simulated_scans(anatomy, range(12))):
+            if not (path := folder / f"chest_{seed}.nrrd").exists():
+                sp.write_scan(made, path)
+            yield path, labels, "chest", "train"
+
+
+def phantoms(folder):
+    """Seeds below 1000 are left for the demo and the tests."""
+    for seed in range(1000, 1034):
+        scan, labels = folder / f"phantom_{seed}.nrrd", folder / f"phantom_{seed}.seg.nrrd"
+        if not labels.exists():
+            anatomy = sp.temporal_bone(seed, (0.25, 0.33)[seed % 2]).anatomy
+            sp.write_scan(sp.simulate_ct(anatomy, seed), scan)
+            sp.write_segmentation(anatomy, labels)
+        yield scan, labels, seed, "train" if seed < 1030 else "validation"
+
+
+def ears(folder, left_out):
+    for person, names in EARS.items():
+        for name in names if person != left_out else ():
+            labels = DATA / "temporal_bone" / f"{name}.seg.nrrd"
+            yield from ((scan, labels, person, "train") for scan in simulated(labels, 8, folder))
+
+
+def recipe(model, folder):
+    """The cases, the settings, and the model to start from."""
+    settings = sp.TrainingSettings(name=model)
+    if model == "head-neck":
+        return head_neck(folder), settings.replace(
+            body_part="the head and neck", structures=HEAD_ORGANS, spacing=(4.35, 4.35, 2.7),
+            mirror=True, steps=2400, volume_steps=3200,
+        ), None  # fmt: skip
+    if model in ("thorax", "thorax-without-chest"):
+        return thorax(folder, model == "thorax"), settings.replace(
+            body_part="the chest", structures=CHEST_ORGANS, spacing=(3, 3, 3), variety=1.7,
+            steps=1200, volume_steps=1200,
+        ), "thorax-without-chest" if model == "thorax" else None  # fmt: skip
+    ear = settings.replace(body_part="one temporal bone", mirror=True, volume_steps=0)
+    if model == "temporal-bone-phantom":
+        return phantoms(folder), ear.replace(
+            spacing=(0.33, 0.33, 0.33), shapeless=("bone", "dura"), variety=0.7, steps=1100
+        ), None  # fmt: skip
+    return ears(folder, model.removeprefix("ears-without-")), ear.replace(
+        structures=EAR_ORGANS, shapeless=("sinus_and_dura",), spacing=(0.384, 0.384, 0.384),
+        variety=1.5, steps=600,
+    ), "temporal-bone-phantom"  # fmt: skip
+
+
+def listed(model, folder):
+    """Write the model's cases and their table."""
+    cases, settings, start = recipe(model, folder / "cases" / model.split("-")[0])
+    table = folder / f"{model}.csv"
+    if not table.exists():
+        rows = [("scan", "labels", "person", "split"), *cases]
+        table.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return table, settings, start and folder / start
+
+
+def train(model, folder):
+    table, settings, start = listed(model, folder)
+    told = time.monotonic()
+
+    def progress(done, doing):
+        nonlocal told
+        if time.monotonic() - told > 30:
+            told = time.monotonic()
+            print(f"{model}: {done:.0%} {doing}", flush=True)
+
+    sp.train_segmentation(
+        table, folder / model, settings, start_from=start, replace=True, progress=progress
+    )
+    print(
+        f"{model}: done after {time.process_time() / 60:.1f} minutes of processor time", flush=True
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        train(name, Path(sys.argv[1]).resolve())
