@@ -21,9 +21,12 @@ def phantom_steps(seed: int = 0, side: str = "right") -> Steps[Node]:
 
 
 class SetUpLogic:
-    def install_packages(self) -> None:
-        """Install what the worker lacks into Slicer's Python, without asking."""
-        packages.install(ask=False)
+    def install_packages(self, *extras: str) -> None:
+        """Install what the worker lacks into Slicer's Python, without asking.
+
+        Extras are "segment", "remesh" (to train shape models) and "track".
+        """
+        packages.install(*extras, ask=False)
 
     def use_python(self, path: str | Path | None) -> None:
         """Run the worker on another Python from now on or, with None, on Slicer's."""

@@ -43,11 +43,16 @@ def test_the_index_entry_has_the_projects_name_and_its_pictures_exist():
 
 def test_the_worker_requires_what_the_package_does_less_what_slicer_has():
     tomllib = pytest.importorskip("tomllib")
-    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     elsewhere = ("numpy", "scipy", "SimpleITK", "vtk", "rich", "typer")
-    lines = (MODULES[0] / "Resources/worker-requirements.txt").read_text().splitlines()[1:]
-    assert lines == [line for line in required if not line.startswith(elsewhere)]
-    assert all(re.fullmatch(r"[\w-]+>=[\d.]+", line) for line in lines)
+    files = (MODULES[0] / "Resources/Requirements").glob("*.txt")
+    listed = {file.stem: file.read_text().splitlines()[1:] for file in files}
+    required, extras = project["dependencies"], project["optional-dependencies"]
+    assert listed["plan"] == [line for line in required if not line.startswith(elsewhere)]
+    assert sorted(listed["segment"] + listed["remesh"]) == sorted(extras["segment"])
+    assert listed["track"] == extras["track"]
+    for lines in listed.values():
+        assert all(re.fullmatch(r"[\w-]+>=[\d.]+", line) for line in lines)
 
 
 def test_the_sample_file_is_the_generated_phantom():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import qt
@@ -45,15 +45,23 @@ class Runner:
         return self._installing or self._operation is not None
 
     def start(
-        self, steps: Steps[Any], doing: str, then: Callable[[Any], Any] | None = None
+        self,
+        steps: Steps[Any],
+        doing: str,
+        then: Callable[[Any], Any] | None = None,
+        *,
+        extras: Sequence[str] = (),
     ) -> None:
-        """In place of any that is running. Missing packages are installed first, after asking."""
+        """In place of any that is running.
+
+        Missing packages, those of `extras` too, are installed first, after asking.
+        """
         if self._installing:
             return
         self.stop()
         self._installing = True
         try:
-            packages.install(ask=True)
+            packages.install(*extras, ask=True)
         except WorkerError as error:
             self._on_end(error)
             return

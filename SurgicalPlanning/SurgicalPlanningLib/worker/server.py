@@ -55,7 +55,8 @@ def _explained(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         return (
             f"The worker's Python, {sys.executable}, lacks the package '{error.name}'. "
-            "Install the packages in the Surgical Planning module."
+            "Panels install packages into Slicer's Python only, and scripts call `install_packages`"
+            '. In a Python of your own, run pip install ".[segment,track]" on the checkout.'
         )
     if isinstance(error, MemoryError):
         return "The worker ran out of memory. Crop the anatomy, or close other programs."
