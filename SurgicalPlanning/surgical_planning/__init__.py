@@ -54,6 +54,16 @@ _EXPORTS = {
     "segmentation.training.run": ["train_segmentation"],
     "segmentation.training.settings": ["TrainingSettings"],
     "report.saving": ["save"],
+    "toolpose.detecting": ["detect"],
+    "toolpose.detection": ["Detection", "Joint"],
+    "toolpose.detector": ["Detector"],
+    "toolpose.labels.reading": ["read_labels"],
+    "toolpose.labels.table": ["write_labels"],
+    "toolpose.labels.values": ["InstrumentLabel", "LabelledFrame"],
+    "toolpose.scoring": ["score_pose"],
+    "toolpose.smoothing": ["TemporalFilter"],
+    "toolpose.training.run": ["train_pose"],
+    "toolpose.video": ["read_frames", "write_video"],
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

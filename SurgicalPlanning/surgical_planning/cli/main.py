@@ -12,9 +12,11 @@ import typer
 from surgical_planning.cli.check import check
 from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
+from surgical_planning.cli.detect import detect
 from surgical_planning.cli.plan import plan
 from surgical_planning.cli.propose import propose
 from surgical_planning.cli.segment import regularize, segment
+from surgical_planning.cli.train_pose import score_pose, train_pose
 from surgical_planning.cli.train_segmentation import train_segmentation
 from surgical_planning.errors import InputError
 
@@ -33,6 +35,9 @@ app.command()(propose)
 app.command()(plan)
 app.command()(check)
 app.command()(compare)
+app.command()(detect)
+app.command()(train_pose)
+app.command()(score_pose)
 
 
 def main() -> None:

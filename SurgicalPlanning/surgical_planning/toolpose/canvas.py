@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surgical_planning.arrays import Floats
+from surgical_planning.arrays import Array, Floats
 from surgical_planning.toolpose.detection import Frame
 from surgical_planning.toolpose.model import PoseModel
 
@@ -29,8 +29,7 @@ def scaled(frame: Frame, scale: float) -> tuple[Frame, Floats]:
     """The resized frame, and the exact factors along x and y."""
     before = np.array(frame.shape[1::-1])
     after = np.maximum(np.round(before * scale), 1).astype(int)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return cv2.resize(frame, after.tolist(), interpolation=method), after / before
+    return _resized(frame, after), after / before
 
 
 def rescaled(points: Floats, factors: Floats | float) -> Floats:
@@ -45,6 +44,22 @@ def on_canvas(model: PoseModel, image: Frame) -> tuple[Frame, Floats]:
     spare = (np.array(model.size) if model.network == "paper" else padded) - size
     (left, top), (right, bottom) = spare // 2, spare - spare // 2
     return cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_CONSTANT), spare // 2
+
+
+def window(
+    frame: Frame, centre: Floats, scale: float, size: tuple[int, int]
+) -> tuple[Frame, Floats, Floats]:
+    """The scaled surroundings of a point, their corner in the frame, and the exact factors."""
+    span = np.maximum(np.round(np.array(size) / scale), 1).astype(int)
+    corner = np.round(centre - (span - 1) / 2)
+    shift = np.column_stack([np.eye(2), -corner])
+    cut = cv2.warpAffine(frame, shift, span.tolist(), flags=cv2.INTER_NEAREST)
+    return _resized(cut, np.array(size)), corner, size / span
+
+
+def _resized(image: Frame, size: Array) -> Frame:
+    method = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(image, size.tolist(), interpolation=method)
 
 
 def network_input(images: Sequence[Frame]) -> Tensor:

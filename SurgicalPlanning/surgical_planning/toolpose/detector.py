@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.learning.weights import device_named, read_weights
 from surgical_planning.shipped import model_folder
@@ -15,6 +19,7 @@ from surgical_planning.toolpose.canvas import (
     on_canvas,
     rescaled,
     scaled,
+    window,
     working_scale,
 )
 from surgical_planning.toolpose.detection import Detection, Frame, Joint
@@ -23,6 +28,14 @@ from surgical_planning.toolpose.model import WEIGHTS_FILE, Skeleton, read_model
 from surgical_planning.toolpose.networks import build_network, fold_normalisation
 
 PRESENT = VISIBLE = 0.5
+_WORTH_A_LOOK = -2.0  # a logit of presence
+_WINDOW, _RIM, _AGREEMENT = (144, 128), 10, 12  # in the closer look's pixels
+
+
+class _Look(NamedTuple):
+    logit: float
+    points: Floats
+    masses: Floats
 
 
 class Detector:
@@ -52,18 +65,52 @@ class Detector:
             raise InputError(
                 f"A frame must be height x width x 3 of uint8, not {frame.shape} of {frame.dtype}."
             )
-        image, factors = scaled(frame, working_scale(self.model, frame))
+        scale = working_scale(self.model, frame)
+        image, factors = scaled(frame, scale)
         canvas, corner = on_canvas(self.model, image)
         logits, maps = self._network(network_input([canvas]).to(self._device))
-        cells, masses = peaks(maps[0], self._network.sigma)
-        points = rescaled(rescaled(cells, self._network.stride) - corner, 1 / factors)
-        points = points.clip(-0.5, np.array(frame.shape[1::-1]) - 0.5)
-        found = zip(points.tolist(), masses.tolist(), strict=True)
         detections = []
-        for skeleton, presence in zip(self.instruments, logits[0].sigmoid().tolist(), strict=True):
-            joints = tuple(
-                Joint(name, x, y, mass * presence, mass * presence >= VISIBLE)
-                for name, ((x, y), mass) in zip(skeleton.joints, found, strict=False)
-            )
-            detections.append(Detection(skeleton.name, presence, presence >= PRESENT, joints))
+        for index, skeleton in enumerate(self.instruments):
+            look = self._look(index, logits, maps)
+            look = look._replace(points=rescaled(look.points - corner, 1 / factors))
+            if self.model.closer_look and look.logit > _WORTH_A_LOOK:
+                look = self._closer(index, look, frame, scale * self.model.closer_look)
+            detections.append(_detection(skeleton, look, frame))
         return tuple(detections)
+
+    def _look(self, instrument: int, logits: Tensor, maps: Tensor) -> _Look:
+        first = sum(len(each.joints) for each in self.instruments[:instrument])
+        own = maps[0, first : first + len(self.instruments[instrument].joints)]
+        cells, masses = peaks(own, self._network.sigma)
+        return _Look(logits[0, instrument].item(), rescaled(cells, self._network.stride), masses)
+
+    def _closer(self, instrument: int, first: _Look, frame: Frame, scale: float) -> _Look:
+        """Average with a magnified look, upside down where the model allows, which errs in other
+        ways. A joint on which the two disagree keeps at most half of its confidence."""
+        joints, mirror = self.instruments[instrument].joints, self.model.mirror
+        swapped = [mirror.get(name, name) for name in joints]
+        flips = bool(mirror) and set(swapped) == set(joints)
+        distances = np.linalg.norm(first.points[:, None] - first.points, axis=2)
+        centre = first.points[(distances @ first.masses).argmin()]
+        image, corner, factors = window(frame, centre, scale, _WINDOW)
+        inputs = network_input([image[::-1].copy() if flips else image]).to(self._device)
+        logit, points, masses = self._look(instrument, *self._network(inputs))
+        if flips:
+            order = [joints.index(name) for name in swapped]
+            points, masses = points[order] * (1, -1) + (0, _WINDOW[1] - 1), masses[order]
+        points = rescaled(points, 1 / factors) + corner
+        covered = (np.abs(first.points - centre) * scale < np.array(_WINDOW) / 2 - _RIM).all(1)
+        points[~covered], masses[~covered] = first.points[~covered], first.masses[~covered]
+        weights = np.array([first.masses, masses])
+        apart = np.linalg.norm(points - first.points, axis=1) * scale > _AGREEMENT
+        weights[weights.argmin(0)[apart], apart] = 0
+        points = (weights[..., None] * [first.points, points]).sum(0) / weights.sum(0)[:, None]
+        return _Look((first.logit + logit) / 2, points, weights.mean(0))
+
+
+def _detection(skeleton: Skeleton, look: _Look, frame: Frame) -> Detection:
+    presence = (1 + math.tanh(look.logit / 2)) / 2
+    points = look.points.clip(-0.5, np.array(frame.shape[1::-1]) - 0.5).tolist()
+    found = zip(skeleton.joints, points, (look.masses * presence).tolist(), strict=True)
+    joints = tuple(Joint(name, x, y, sure, sure >= VISIBLE) for name, (x, y), sure in found)
+    return Detection(skeleton.name, presence, presence >= PRESENT, joints)

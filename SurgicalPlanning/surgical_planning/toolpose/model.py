@@ -38,16 +38,24 @@ class Skeleton(Strict):
 
 
 class PoseModel(Strict):
-    """`size` is the width and height to which the training frames were scaled."""
+    """`size` is the width and height to which the training frames were scaled. `mirror` gives
+    the names that a flip exchanges, if it was trained on flips. `closer_look` is the zoom of a
+    second pass around each instrument, if there is one."""
 
     instruments: Annotated[tuple[Skeleton, ...], Field(min_length=1, max_length=32)]
     network: Literal["fast", "paper"] = "fast"
     size: tuple[Side, Side]
     widths: tuple[Width, Width, Width, Width] = (16, 32, 64, 96)  # of the fast network
+    mirror: dict[str, str] = Field(default_factory=dict)
+    closer_look: Annotated[float, Field(ge=1, le=2)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> PoseModel:
         _check_distinct([skeleton.name for skeleton in self.instruments])
+        if self.network == "paper" and (self.size[0] % 32 or self.size[1] % 32 or self.closer_look):
+            raise ValueError("the paper's network needs a size in 32s, and takes no closer look")
+        if any(self.mirror.get(other) != name for name, other in self.mirror.items()):
+            raise ValueError("each pair of 'mirror' must be given both ways, and no name in two")
         return self
 
     @property

@@ -71,29 +71,36 @@ class PaperNetwork(nn.Module):
 
     def __init__(self, model: PoseModel) -> None:
         super().__init__()
-        widths = [64, 128, 256, 512, 1024]
+        widths = [64, 128, 256, 512, 1024, 2048]
         self.down = nn.ModuleList(Layer(*pair) for pair in pairwise([3, *widths]))
-        self.bottom = Layer(1024, 1024)
-        self.up = nn.ModuleList(Layer(2 * width, max(width // 2, 64)) for width in widths[::-1])
+        steps = list(pairwise(widths[::-1]))
+        self.widen = nn.ModuleList(nn.ConvTranspose2d(*pair, 2, 2) for pair in steps)
+        self.up = nn.ModuleList(Layer(*pair) for pair in steps)
         self.maps = nn.Conv2d(64, len(model.joints), 1)
+        # The paper's text leaves these sizes open. They are those of its authors' release.
         cells = (model.size[0] // 32) * (model.size[1] // 32)
-        self.presence = nn.Sequential(nn.Flatten(), nn.Linear(1024 * cells, len(model.instruments)))
+        self.presence = nn.Sequential(
+            *(nn.Conv2d(2048, 256, 3, padding=1), nn.ReLU(), nn.Flatten()),
+            *(nn.Linear(256 * cells, 384), nn.ReLU(), nn.Dropout()),
+            *(nn.Linear(384, 192), nn.ReLU(), nn.Dropout()),
+            nn.Linear(192, len(model.instruments)),
+        )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        features, skips = images, []
-        for stage in self.down:
-            skips.append(stage(features))
-            features = functional.max_pool2d(skips[-1], 2)
-        features = lowest = self.bottom(features)
-        for stage in self.up:
-            wider = functional.interpolate(features, scale_factor=2)
-            features = stage(torch.cat([wider, skips.pop()], 1))
+        skips = [self.down[0](images)]
+        for stage in self.down[1:]:
+            skips.append(stage(functional.max_pool2d(skips[-1], 2)))
+        features = lowest = skips.pop()
+        for widen, stage in zip(self.widen, self.up, strict=True):
+            features = stage(torch.cat([skips.pop(), widen(features)], 1))
         return self.presence(lowest), self.maps(features)
 
 
+NETWORKS: dict[str, type[FastNetwork | PaperNetwork]] = {"fast": FastNetwork, "paper": PaperNetwork}
+
+
 def build_network(model: PoseModel) -> FastNetwork | PaperNetwork:
-    network = PaperNetwork(model) if model.network == "paper" else FastNetwork(model)
-    return network.to(memory_format=torch.channels_last)
+    return NETWORKS[model.network](model).to(memory_format=torch.channels_last)
 
 
 def fold_normalisation(network: nn.Module) -> None:

@@ -31,19 +31,20 @@ class Extent(NamedTuple):
     rate: float  # frames a second
 
 
+def natural_order(path: Path) -> list[Any]:
+    """A sort key that puts frame2 before frame10."""
+    parts = re.split(r"(\d+)", path.name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
 def image_files(source: Path) -> list[Path]:
-    """A folder's images with their numbers in order (2 before 10), one image, or none (a video)."""
+    """A folder's images in order, the image itself, or none for a video."""
     if not source.is_dir():
         return [source] if suffix_among(source, IMAGE_SUFFIXES) else []
-
-    def order(path: Path) -> list[Any]:
-        parts = re.split(r"(\d+)", path.name.lower())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
     files = [path for path in source.iterdir() if suffix_among(path, IMAGE_SUFFIXES)]
     if not (files := [path for path in files if not path.name.startswith(".")]):
         raise InputError(f"{source}: no images ({', '.join(IMAGE_SUFFIXES)}) in this folder.")
-    return sorted(sorted(files), key=order)
+    return sorted(sorted(files), key=natural_order)
 
 
 def read_image(path: Path) -> Frame:

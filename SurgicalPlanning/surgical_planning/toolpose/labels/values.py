@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from surgical_planning.anatomy.input_files import suffix_among
 from surgical_planning.errors import InputError
 from surgical_planning.toolpose.detection import Frame
-from surgical_planning.toolpose.video import image_files, read_frames, read_image
+from surgical_planning.toolpose.video import (
+    IMAGE_SUFFIXES,
+    image_files,
+    natural_order,
+    read_frames,
+    read_image,
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,22 @@ def joint_names(labels: Iterable[LabelledFrame]) -> dict[str, list[str]]:
         for instrument, label in each.instruments.items():
             names.setdefault(instrument, {}).update(label.joints)
     return {instrument: list(joints) for instrument, joints in names.items()}
+
+
+def hold_out(labels: Sequence[LabelledFrame], share: float) -> list[LabelledFrame]:
+    """Hold out the end of each sequence or video. Frames drawn at random would have near twins
+    among those trained on."""
+    groups: dict[tuple[str, Path], list[LabelledFrame]] = {}
+    for each in labels:
+        home = each.source.parent if suffix_among(each.source, IMAGE_SUFFIXES) else each.source
+        groups.setdefault((each.sequence, home), []).append(each)
+    return [
+        replace(each, held_out=index >= len(group) - int(share * len(group)))
+        for group in groups.values()
+        for index, each in enumerate(
+            sorted(group, key=lambda e: (natural_order(e.source), e.frame))
+        )
+    ]
 
 
 def with_images(labels: Sequence[LabelledFrame]) -> Iterator[tuple[LabelledFrame, Frame]]:

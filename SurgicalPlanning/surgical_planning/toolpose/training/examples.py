@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -62,6 +63,16 @@ class Layout:
     def empty(self, image: Frame) -> Example:
         present = np.zeros(len(self.model.instruments))
         return Example(image, present, np.full((len(self.owners), 2), UNSEEN))
+
+    def chances(self, examples: Sequence[Example]) -> Floats:
+        """How often to draw each example. Video dwells on a few poses, so rare ones count more."""
+        first, second = np.nonzero(np.triu(self.owners == self.owners[:, None], 1))
+        points = np.array([np.where(e.placed[:, None], e.points, np.nan) for e in examples])
+        gaps = np.linalg.norm(points[:, first] - points[:, second], axis=2)
+        poses = np.nan_to_num(np.log(gaps + 5))
+        crowds = np.array([np.exp(-((poses - pose) ** 2).sum(1) / 0.1).sum() for pose in poses])
+        weights = crowds**-0.5
+        return weights / weights.sum()
 
     def is_outlined(self, example: Example) -> bool:
         """Whether `outline` covers every instrument in the image."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,15 @@ from surgical_planning.toolpose.canvas import network_input, rescaled
 from surgical_planning.toolpose.labels.values import LabelledFrame, with_images
 from surgical_planning.toolpose.maps import cross_entropy
 from surgical_planning.toolpose.model import WEIGHTS_FILE, Pairs, PoseModel, write_model
-from surgical_planning.toolpose.networks import build_network
+from surgical_planning.toolpose.networks import NETWORKS, build_network
 from surgical_planning.toolpose.training.examples import OVERSAMPLING, Example, Layout
 from surgical_planning.toolpose.training.skeletons import mirror_names, skeletons
 from surgical_planning.toolpose.training.views import Views
 
 # Small crops are cheap, and large ones keep the network from relying on a crop's edges.
 _BATCHES = ((12, (96, 96)), (12, (96, 96)), (8, (128, 112)), (5, (176, 144)))
+_LEARNING_RATES = {"fast": 0.011, "paper": 1e-4}
+_CLOSER = 1.35  # within the zooms that are trained on
 _MOST_BYTES = 8e9
 _LOADING = 0.02  # its share of the progress
 
@@ -42,6 +45,7 @@ def train_pose(
     side: int | None = None,
     swaps: Pairs = (),
     flip: bool = True,
+    closer_look: bool = False,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Path:
@@ -49,56 +53,68 @@ def train_pose(
 
     Frames are scaled until their shorter `side` has this many pixels: by default 240, or 480 for
     the paper's network. `swaps` pairs the names that a mirror exchanges, other than left and
-    right. A run that was stopped goes on when it is called again with the same arguments.
+    right. `closer_look` gives the model a second pass around each instrument.
+    A run that was stopped goes on when it is called again with the same arguments.
     """
     out, labels = Path(out), [each for each in labels if not each.held_out]
     if (out / MODEL_FILE).exists():
         raise InputError(f"{out} already holds a model. Delete it, or name another folder.")
     if steps < 1 or seed < 0:
         raise InputError("Training needs at least one step, and a seed that is not negative.")
-    mirror, on = mirror_names(labels, swaps), device_named(device)
-    model = _declare(labels, mirror, network, side)
+    model, on = _declare(labels, network, side, swaps, flip), device_named(device)
+    model = model.replace(closer_look=_CLOSER if closer_look else None)
     layout = Layout(model)
     examples: list[Example] = []
     for labelled, frame in with_images(labels):
         part(progress, 0, _LOADING)(len(examples) / len(labels), "Reading frames")
         examples.append(layout.example(labelled, frame))
-    views = Views(layout, examples, mirror if flip else {})
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        learner = build_network(model).to(on)
-
-    def batch_loss(trained: nn.Module, rng: np.random.Generator) -> Tensor:
-        count, size = (
-            (2, model.size) if network == "paper" else _BATCHES[rng.integers(len(_BATCHES))]
-        )
-        batch = [views.draw(size, rng) for _ in range(count)]
-        present = np.array([view.present for view in batch])
-        cells = rescaled(np.array([view.points for view in batch]), 1 / learner.stride)
-        targets = (torch.tensor(each, dtype=torch.float32, device=on) for each in (present, cells))
-        logits = trained(network_input([view.image for view in batch]).to(on))
-        return cross_entropy(logits[0], logits[1], next(targets), next(targets), learner.sigma)
+    views = Views(layout, examples)
+    schedule = Schedule(steps, seed, _LEARNING_RATES[network])
+    run = _fingerprint(examples, model, schedule)
+    checkpoint = out / f"checkpoint-{run}.pt"
+    out.mkdir(parents=True, exist_ok=True)
 
     def after_step(done: int, loss: float) -> None:
         part(progress, _LOADING, 1)(done / steps, f"Step {done} of {steps}, loss {loss:.1f}")
 
-    schedule = Schedule(steps, seed, 1e-4 if network == "paper" else 0.006)
-    run = _fingerprint(examples, model, schedule, flip, sorted(mirror.items()))
-    fit(learner, batch_loss, schedule, checkpoint := out / f"checkpoint-{run}.pt", after_step)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        learner = build_network(model).to(on)
+        fit(learner, partial(_batch_loss, model, views, on), schedule, checkpoint, after_step)
     write_weights(learner, out / WEIGHTS_FILE)
     write_model(model, out)
     checkpoint.unlink()
     return out
 
 
+def _batch_loss(
+    model: PoseModel, views: Views, on: torch.device, network: nn.Module, rng: np.random.Generator
+) -> Tensor:
+    batches = _BATCHES if model.network == "fast" else ((2, model.size),)
+    count, size = batches[rng.integers(len(batches))]
+    batch = [views.draw(size, rng) for _ in range(count)]
+    torch.manual_seed(rng.integers(2**31))  # for dropout, which a resumed run must repeat
+    presence, maps = network(network_input([view.image for view in batch]).to(on))
+    kind = NETWORKS[model.network]
+    present = np.array([view.present for view in batch], np.float32)
+    cells = rescaled(np.array([view.points for view in batch]), 1 / kind.stride).astype(np.float32)
+    return cross_entropy(
+        presence, maps, torch.tensor(present, device=on), torch.tensor(cells, device=on), kind.sigma
+    )
+
+
 def _declare(
-    labels: Sequence[LabelledFrame], mirror: dict[str, str], network: str, side: int | None
+    labels: Sequence[LabelledFrame], network: str, side: int | None, swaps: Pairs, flip: bool
 ) -> PoseModel:
+    mirror = mirror_names(labels, swaps)
     instruments = skeletons(labels, mirror)
+    # Without a known pair of joints there may be an unknown one, which a flip would mislabel.
+    flip = flip and any(joint in mirror for each in instruments for joint in each.joints)
     shape = np.array(next(with_images(labels[:1]))[1].shape[1::-1])
     usual, multiple = (480, 32) if network == "paper" else (240, 1)
     size = np.round(shape * (side or usual) / shape.min() / multiple).astype(int) * multiple
     fields = {"instruments": instruments, "network": network, "size": size.tolist()}
+    fields |= {"mirror": mirror if flip else {}}
     model = validated(PoseModel, fields)
     if len(labels) > (most := int(_MOST_BYTES / (3 * size.prod() * OVERSAMPLING**2))):
         raise InputError(f"At most {most} frames of this size can be trained on. Leave some out.")

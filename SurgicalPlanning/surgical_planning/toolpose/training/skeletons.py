@@ -24,7 +24,7 @@ def mirror_names(labels: Sequence[LabelledFrame], swaps: Pairs) -> dict[str, str
     """What each sided instrument or joint is called in a mirror, where both names are labelled."""
     joints = joint_names(labels)
     names = {*joints, *(joint for each in joints.values() for joint in each)}
-    mirror = {name: _SIDED.sub(lambda word: _OPPOSITES[word[0]], name) for name in names}
+    mirror = {name: _SIDED.sub(lambda word: _OPPOSITES[word[0]], name) for name in sorted(names)}
     for pair in swaps:
         if unknown := [name for name in pair if name not in names]:
             raise InputError(f"No '{unknown[0]}' is labelled. {suggestion(unknown[0], names)}")

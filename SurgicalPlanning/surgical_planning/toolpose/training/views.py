@@ -19,19 +19,17 @@ from surgical_planning.toolpose.training.examples import (
     Example,
     Layout,
 )
+from surgical_planning.toolpose.training.warping import Size, warped
 
-Size = tuple[int, int]
 _MOST_EMPTIED = 96
 
 
 class Views:
-    """`mirror` gives the names that a flip swaps. Without a pair of joints nothing is flipped."""
-
-    def __init__(self, layout: Layout, examples: Sequence[Example], mirror: dict[str, str]) -> None:
-        self._layout, self._examples, self._mirror = layout, examples, mirror
-        self._flips = any(joint in mirror for _, joint in layout.model.joints)
+    def __init__(self, layout: Layout, examples: Sequence[Example]) -> None:
+        self._layout, self._examples, self._mirror = layout, examples, layout.model.mirror
+        self._chances = layout.chances(examples)
         # A left instrument that is turned too far would look like the right one.
-        self._sided = any(each.name in mirror for each in layout.model.instruments)
+        self._sided = any(each.name in self._mirror for each in layout.model.instruments)
         outlined = [each for each in examples if layout.is_outlined(each)]
         outlined = outlined[:: len(outlined) // _MOST_EMPTIED + 1]
         self._empties = [
@@ -41,9 +39,9 @@ class Views:
 
     def draw(self, size: Size, rng: Generator) -> Example:
         layout, kind = self._layout, rng.random()
-        if kind < 0.04:
+        if kind < 0.08:
             view = layout.empty(scenery.clutter(size, rng))
-        elif kind < 0.14:
+        elif kind < 0.17:
             view = layout.empty(self._background(size, rng))
         else:
             view = self._filmed(size, rng)
@@ -61,12 +59,10 @@ class Views:
         return self._cropped(replace(view, image=appearance.refilmed(image, rng)))
 
     def _filmed(self, size: Size, rng: Generator) -> Example:
-        example = self._examples[int(rng.integers(len(self._examples)))]
-        signs = rng.choice([1, 1, -1], 2) if self._flips else np.ones(2)
+        example = self._examples[int(rng.choice(len(self._examples), p=self._chances))]
+        signs = np.where(bool(self._mirror) & (rng.random(2) < (0.35, 0.5)), -1.0, 1.0)
         matrix = self._placement(example, signs, size, rng)
-        points = example.points.copy()
-        points[example.placed] = points[example.placed] @ matrix[:, :2].T + matrix[:, 2]
-        view = Example(cv2.warpAffine(example.image, matrix, size), example.present, points)
+        view = warped(example, matrix, size, int(rng.choice([0, 2])), rng)
         return self._renamed(view, instruments=signs[0] < 0, joints=signs.prod() < 0)
 
     def _background(self, size: Size, rng: Generator) -> Frame:
@@ -88,7 +84,7 @@ class Views:
     def _placement(self, example: Example, signs: Floats, size: Size, rng: Generator) -> Floats:
         turn = rng.uniform(-35, 35) if self._sided or rng.random() < 0.7 else rng.uniform(-180, 180)
         stretch = np.eye(2) + rng.normal(0, 0.08, (2, 2)).clip(-0.2, 0.2)
-        zoom = np.exp(rng.triangular(-0.55, 0, 0.5)) / OVERSAMPLING
+        zoom = np.exp(rng.triangular(-0.55, 0.12, 0.6)) / OVERSAMPLING
         linear = cv2.getRotationMatrix2D((0, 0), turn, zoom)[:, :2] @ stretch * signs
         centre = rng.uniform(0, example.image.shape[1::-1])
         if example.placed.any() and rng.random() < 0.9:

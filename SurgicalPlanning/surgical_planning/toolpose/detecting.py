@@ -1,0 +1,74 @@
+"""Running a detector over a whole video."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from surgical_planning.errors import InputError
+from surgical_planning.files import atomic, is_among
+from surgical_planning.progress import Progress, part
+from surgical_planning.toolpose.detection import Detection, Frame
+from surgical_planning.toolpose.detector import Detector
+from surgical_planning.toolpose.overlay import overlaid
+from surgical_planning.toolpose.smoothing import TemporalFilter
+from surgical_planning.toolpose.video import extent, image_files, read_frames, write_video
+
+_HEADER = ("frame", "instrument", "presence", "joint", "x", "y", "confidence")
+
+
+class Sightings(NamedTuple):
+    frames: int
+    present: dict[str, int]  # in how many of them each instrument is
+
+
+def detect(
+    source: str | os.PathLike[str],
+    detector: Detector,
+    out: str | os.PathLike[str],
+    *,
+    overlay: str | os.PathLike[str] | None = None,
+    smooth: bool = False,
+    progress: Progress | None = None,
+) -> Sightings:
+    """Write a CSV row for every frame and joint, and on request a video that shows them."""
+    source, out = Path(source), Path(out)
+    total, rate = extent(source)
+    inputs = [source, *image_files(source), *detector.folder.iterdir()]
+    for path in [out, *([Path(overlay)] if overlay else [])]:
+        if is_among(path, inputs):
+            raise InputError(f"{path} is an input. Write to another file.")
+    if overlay and Path(overlay).resolve() == out.resolve():
+        raise InputError(f"{out} cannot be both the table and the overlay.")
+    frames, seen = 0, Counter({each.name: 0 for each in detector.instruments})
+
+    with atomic(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        table, steady = csv.writer(file, lineterminator="\n"), TemporalFilter()
+        table.writerow(_HEADER)
+
+        def shown() -> Iterator[Frame]:
+            nonlocal frames
+            for frame in read_frames(source):
+                found = steady(detector(frame)) if smooth else detector(frame)
+                table.writerows(row for each in found for row in _rows(frames, each))
+                seen.update(each.instrument for each in found if each.present)
+                frames += 1
+                part(progress)(frames / max(total, frames + 1), f"Frame {frames}")
+                yield overlaid(frame, found, detector.instruments) if overlay else frame
+
+        if overlay:
+            write_video(overlay, shown(), rate)
+        else:
+            for _ in shown():
+                pass
+    return Sightings(frames, dict(seen))
+
+
+def _rows(frame: int, detection: Detection) -> Iterator[tuple[object, ...]]:
+    start = frame, detection.instrument, f"{detection.presence:.4f}"
+    for joint in detection.joints:
+        yield *start, joint.name, f"{joint.x:.2f}", f"{joint.y:.2f}", f"{joint.confidence:.4f}"

@@ -1,0 +1,129 @@
+"""A small model is trained once, through the command, and then used as a user would."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+import surgical_planning as sp
+from drawn_forceps import JOINTS, forceps_frame, labelled_folder
+from surgical_planning.cli.main import app
+from surgical_planning.learning import fitting
+from surgical_planning.toolpose.training import run
+
+
+def surgplan(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_batches():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # more only wait for one another on a busy machine
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "_BATCHES", ((4, (64, 64)),))
+        yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("pose")
+    sp.write_labels(labelled_folder(home / "frames", 50), labels := home / "labels.csv")
+    said = surgplan("train-pose", labels, "--out", home / "model", "--steps", 400, "--side", 72)
+    assert "Training on 40 frames, with 10 held out" in said
+    return home
+
+
+def test_the_model_is_scored_on_the_held_out_frames(home):
+    assert "forceps,100.0% of 8,100.0% of 2" in (home / "model/presence.csv").read_text()
+    surgplan("score-pose", home / "labels.csv", "--model", home / "model", "--out", home / "score")
+    assert "forceps hinge,100.0% of 40" in (home / "score/joints.csv").read_text()
+
+
+@pytest.mark.parametrize("closer_look", [None, 1.35])
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_joints_are_given_in_the_frames_own_pixels(home, tmp_path, zoom, closer_look):
+    declared = shutil.copytree(home / "model", tmp_path / "model") / "model.json"
+    declared.write_text(json.dumps(json.loads(declared.read_text()) | {"closer_look": closer_look}))
+    detector, errors = sp.Detector(declared.parent), []
+    for image, joints in map(forceps_frame, range(100, 110)):
+        (found,) = detector(cv2.resize(image, None, fx=zoom, fy=zoom))
+        errors += [(np.array([j.x, j.y]) + 0.5) / zoom - 0.5 - joints[j.name] for j in found.joints]
+    assert np.linalg.norm(errors, axis=1).mean() < 2
+    assert np.abs(np.mean(errors, axis=0)).max() < 1
+
+
+def test_detect_writes_a_row_for_each_joint_and_an_overlay(home, tmp_path):
+    out, overlay = tmp_path / "found.csv", tmp_path / "seen.mp4"
+    options = "--model", home / "model", "--out", out, "--overlay", overlay, "--smooth"
+    assert "forceps: in 40 of 50 frames" in surgplan("detect", home / "frames", *options)
+    header, *rows = csv.reader(out.read_text().splitlines())
+    assert header == ["frame", "instrument", "presence", "joint", "x", "y", "confidence"]
+    assert [(int(row[0]), row[3]) for row in rows] == [(n, j) for n in range(50) for j in JOINTS]
+    assert np.array(rows[41][4:6], float) == pytest.approx(forceps_frame(10)[1]["hinge"], abs=4)
+    assert all(float(row[2]) < 0.5 and float(row[6]) < 0.5 for row in rows[16:20])
+    assert len(list(sp.read_frames(overlay))) == 50
+
+
+def test_detect_replaces_no_input_and_leaves_nothing_when_cancelled(home, tmp_path):
+    detector = sp.Detector(home / "model")
+    for out in (home / "frames/frame3.png", home / "model/model.json"):
+        with pytest.raises(sp.InputError, match="is an input"):
+            sp.detect(home / "frames", detector, out)
+
+    def cancel(done, doing):
+        if done > 0.1:
+            raise sp.Cancelled
+
+    with pytest.raises(sp.Cancelled):
+        sp.detect(
+            home / "frames",
+            detector,
+            tmp_path / "a.csv",
+            overlay=tmp_path / "a.mp4",
+            progress=cancel,
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights_and_never_reads_held_out_frames(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(fitting, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    labels, steps = labelled_folder(tmp_path, 5), []
+    labels.append(replace(labels[0], source=tmp_path / "missing.png", held_out=True))
+
+    def stop_once(done, doing):
+        if doing.startswith("Step"):
+            steps.append(int(doing.split()[1]))
+            if steps == [1, 2]:
+                raise sp.Cancelled
+
+    with pytest.raises(sp.Cancelled):
+        sp.train_pose(labels, tmp_path / "stopped", steps=4, progress=stop_once)
+    stopped = sp.train_pose(labels, tmp_path / "stopped", steps=4, progress=stop_once)
+    whole = sp.train_pose(labels, tmp_path / "whole", steps=4)
+    assert steps == [1, 2, 3, 4]
+    assert len({(each / "weights.safetensors").read_bytes() for each in (stopped, whole)}) == 1
+    with pytest.raises(sp.InputError, match="already holds a model"):
+        sp.train_pose(labels, whole, steps=4)
+
+
+def test_what_cannot_be_used_is_refused(home, tmp_path):
+    labels = sp.read_labels(home / "labels.csv")
+    with pytest.raises(sp.InputError, match="Did you mean 'hinge'"):
+        sp.train_pose(labels, tmp_path, swaps=(("hing", "base"),))
+    with pytest.raises(sp.InputError, match="No joint is placed"):
+        sp.train_pose(labels[4::5], tmp_path)
+    with pytest.raises(sp.InputError, match="height x width x 3"):
+        sp.Detector(home / "model")(np.zeros((48, 64), np.uint8))
+    other = [replace(labels[0], instruments={"hook": sp.InstrumentLabel(False)})]
+    with pytest.raises(sp.InputError, match="knows forceps, but the labels are of hook"):
+        sp.score_pose(sp.Detector(home / "model"), other)
