@@ -24,6 +24,14 @@ _EXPORTS = {
     "evaluation.comparison": ["compare"],
     "geometry.curve": ["Curve"],
     "geometry.se3": ["commands"],
+    "navigation.calibration": ["calibrate_axis", "calibrate_tip"],
+    "navigation.navigator": ["Navigator"],
+    "navigation.recording": ["Recorder", "read_recording"],
+    "navigation.registration": ["Touch", "register", "touches"],
+    "navigation.rig": ["Rig", "read_rig", "write_rig"],
+    "navigation.sending": ["send_plan"],
+    "navigation.streams": ["samples_from"],
+    "navigation.video": ["Optics"],
     "phantom": ["temporal_bone"],
     "phantom.ct.scanner": ["simulate_ct"],
     "planning.checking": ["check", "check_file"],
@@ -64,6 +72,10 @@ _EXPORTS = {
     "toolpose.smoothing": ["TemporalFilter"],
     "toolpose.training.run": ["train_pose"],
     "toolpose.video": ["read_frames", "write_video"],
+    "toolpose.spatial.camera": ["Camera", "read_camera", "write_camera"],
+    "toolpose.spatial.checkerboard": ["calibrate_camera"],
+    "toolpose.spatial.pose": ["estimate_pose"],
+    "toolpose.spatial.tool": ["Tool", "read_tools"],
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -13,9 +13,12 @@ from surgical_planning.cli.check import check
 from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
 from surgical_planning.cli.detect import detect
+from surgical_planning.cli.navigate import navigate, record, send_plan, serve
 from surgical_planning.cli.plan import plan
 from surgical_planning.cli.propose import propose
+from surgical_planning.cli.rig import rig_app
 from surgical_planning.cli.segment import regularize, segment
+from surgical_planning.cli.spatial import calibrate_camera, locate
 from surgical_planning.cli.train_pose import score_pose, train_pose
 from surgical_planning.cli.train_segmentation import train_segmentation
 from surgical_planning.errors import InputError
@@ -38,6 +41,13 @@ app.command()(compare)
 app.command()(detect)
 app.command()(train_pose)
 app.command()(score_pose)
+app.command()(calibrate_camera)
+app.command()(locate)
+app.command()(record)
+app.command()(navigate)
+app.command()(serve)
+app.command()(send_plan)
+app.add_typer(rig_app, name="rig")
 
 
 def main() -> None:

@@ -1,0 +1,161 @@
+"""`surgplan navigate`, `record`, `serve` and `send-plan`."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import surgical_planning as sp
+from surgical_planning.cli.spatial import Tools, check_output, optics_of
+from surgical_planning.cli.terminal import say
+from surgical_planning.shipped import require
+
+if TYPE_CHECKING:
+    from surgical_planning.navigation.guidance import Guidance
+    from surgical_planning.navigation.samples import Sample
+
+_SOURCES = "igtl://HOST:PORT or a recording; with --model and --camera, camera:N or a video."
+_BETWEEN_LINES = 0.5  # seconds, while the status stays the same
+ProblemFile = Annotated[Path, typer.Argument(help="A problem file.")]
+PlanFile = Annotated[Path, typer.Argument(help="Its plan.json.")]
+Number = Annotated[int, typer.Option(min=1, help="Which of the plan's trajectories.")]
+Seconds = Annotated[float | None, typer.Option(min=0, help="Stop after so long, or at Ctrl-C.")]
+Model = Annotated[str | None, typer.Option(help="The detector, for video.")]
+CameraFile = Annotated[Path | None, typer.Option(help="The camera's calibration, for video.")]
+
+
+def navigate(
+    problem: ProblemFile,
+    plan: PlanFile,
+    rig: Annotated[Path, typer.Option(help="From surgplan rig.")],
+    source: Annotated[str, typer.Option(help=_SOURCES)],
+    out: Annotated[Path | None, typer.Option(help="A CSV file for the guidance.")] = None,
+    record: Annotated[Path | None, typer.Option(help="A .jsonl file for the poses.")] = None,
+    seconds: Seconds = None,
+    trajectory: Number = 1,
+    warn_within: Annotated[float, typer.Option(help="Warn at so many mm to spare.")] = 0.25,
+    tolerance: Annotated[
+        float | None, typer.Option(help="Replan at so many mm off; by default, the radius.")
+    ] = None,
+    model: Model = None,
+    camera: CameraFile = None,
+    tools: Tools = None,
+) -> None:
+    """Guide a tracked tool along a plan. Exits 1 if it said stop, or never had tracking."""
+    from surgical_planning.navigation.log import guidance_log
+    from surgical_planning.navigation.streams import is_live
+
+    if out:
+        check_output(out, ".csv", problem, plan, rig, source)
+    (ready := sp.read_rig(rig)).require_ready()
+    planned = sp.read_plan(plan, sp.read_problem(problem))
+    navigator = sp.Navigator(
+        planned, ready, following=trajectory - 1, warn_within=warn_within, tolerance=tolerance
+    )
+    counts, shown, began = Counter[str](), None, None
+    with ExitStack() as stack:
+        log = out and stack.enter_context(guidance_log(out, list(planned.problem.margins)))
+        stack.enter_context(suppress(KeyboardInterrupt))
+        for sample in _stream(stack, source, seconds, record, model, camera, tools):
+            guidance = navigator.update(sample)
+            guidance = guidance.at(time.monotonic()) if is_live(source) else guidance
+            began = sample.time if began is None else began
+            guidance = guidance._replace(time=sample.time - began)
+            counts[guidance.status] += 1
+            if log:
+                log(guidance)
+            if _is_news(guidance, shown):
+                say(_line(shown := guidance))
+    say(f"Samples: {tally(counts)}.")
+    raise typer.Exit(int("stop" in counts or counts.keys() <= {"no tracking"}))
+
+
+def tally(statuses: Counter[str]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in statuses.most_common()) or "none"
+
+
+def _is_news(guidance: Guidance, shown: Guidance | None) -> bool:
+    if not shown or guidance.message != shown.message:
+        return True
+    return bool(guidance.reading) and guidance.time - shown.time >= _BETWEEN_LINES
+
+
+def _line(guidance: Guidance) -> str:
+    from surgical_planning.report.wording import at_least, at_most
+
+    figures = ""
+    if reading := guidance.reading:
+        figures = (
+            f"to go {reading.depth_to_go:5.1f}  off {reading.deviation:4.1f} "
+            f"±{at_most(reading.uncertainty)}  "
+        )
+        if name := reading.tightest:
+            figures += f"{name} {at_least(reading.clearance[name])}  "
+    return f"{guidance.time:7.2f} s  {figures}{guidance.message}"
+
+
+def _stream(
+    stack: ExitStack,
+    source: str,
+    seconds: float | None,
+    record: Path | None,
+    model: str | None,
+    camera: Path | None,
+    tools: Path | None,
+) -> Iterator[Sample]:
+    optics, until = optics_of(model, camera, tools), math.inf if seconds is None else seconds
+    recorder = None
+    for sample in stack.enter_context(closing(sp.samples_from(source, optics, seconds=until))):
+        if record:  # opened only now, so that a bad source leaves no file
+            recorder = recorder or stack.enter_context(closing(sp.Recorder(record)))
+            recorder.add(sample)
+        yield sample
+
+
+def record(
+    source: Annotated[str, typer.Argument(help=_SOURCES)],
+    out: Annotated[Path, typer.Option(help="The .jsonl file to write.")],
+    seconds: Seconds = None,
+    model: Model = None,
+    camera: CameraFile = None,
+    tools: Tools = None,
+) -> None:
+    """Record every marker's poses, for calibrating or replaying. Exits 1 if there were none."""
+    valid = Counter[str]()
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        for sample in _stream(stack, source, seconds, out, model, camera, tools):
+            valid.update({name: int(m.matrix is not None) for name, m in sample.markers.items()})
+    say(f"Valid poses: {tally(valid)}. Wrote {out}")
+    raise typer.Exit(int(not valid.total()))
+
+
+def serve(
+    recording: Annotated[Path, typer.Argument(help="A .jsonl recording, or a PLUS .mha file.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+) -> None:
+    """Play a recording as an OpenIGTLink tracker, to this machine only, until Ctrl-C."""
+    require("navigate", "pyigtl")
+    from surgical_planning.navigation.sending import ReplayServer
+
+    with ReplayServer(sp.read_recording(recording), port) as server, suppress(KeyboardInterrupt):
+        say(f"Playing {recording} at {server.address}")
+        server.serve_forever()
+
+
+def send_plan(
+    problem: ProblemFile,
+    plan: PlanFile,
+    to: Annotated[str, typer.Option(help="An OpenIGTLink server: igtl://HOST:PORT.")],
+    trajectory: Number = 1,
+) -> None:
+    """Certify a trajectory again, and send it over OpenIGTLink."""
+    require("navigate", "pyigtl")
+    sp.send_plan(sp.read_plan(plan, sp.read_problem(problem)), to, following=trajectory - 1)
+    say(f"Sent trajectory {trajectory} to {to}")

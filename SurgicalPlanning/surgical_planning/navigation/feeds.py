@@ -1,0 +1,107 @@
+"""Live frames. A thread keeps reading, so that whoever asks gets the newest and never a backlog."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+
+from surgical_planning.errors import InputError
+from surgical_planning.navigation.sources import Newest
+from surgical_planning.progress import Progress, part
+from surgical_planning.toolpose.detection import Frame
+from surgical_planning.toolpose.video import extent, read_frames
+
+_RETRY = 0.5  # seconds between attempts at a camera that has stopped
+
+
+class Picture(NamedTuple):
+    """`time` is by `time.monotonic`: when a camera handed it over, or when it was due in a file."""
+
+    frame: Frame
+    number: int
+    time: float
+
+
+def camera_number(source: str) -> int | None:
+    """Of a source that is written `camera:0`."""
+    match = re.fullmatch(r"camera:(\d{1,2})", source.strip().lower())
+    return int(match[1]) if match else None
+
+
+def counted_frames(video: str | Path, progress: Progress | None) -> Iterator[Frame]:
+    total = extent(video).frames
+    for number, frame in enumerate(read_frames(video)):
+        part(progress)(number / max(total, number + 1), "Reading the video")
+        yield frame
+
+
+class Feed:
+    """A camera, or a video at its own speed. A paused video waits; a paused camera runs on."""
+
+    def __init__(self, source: str, *, loop: bool = False) -> None:
+        self._newest: Newest[Picture] = Newest()
+        self._closed, self._failure = threading.Event(), ""
+        self.paused = False
+        if (number := camera_number(source)) is None:
+            pictures = self._played(Path(source), extent(source).rate, loop)
+        elif (capture := cv2.VideoCapture(number)).isOpened():
+            pictures = self._filmed(capture, number)
+        else:
+            raise InputError(f"Camera {number} cannot be opened. Is it plugged in, and free?")
+        self._thread = threading.Thread(target=self._read, args=(pictures,), daemon=True)
+        self._thread.start()
+
+    @property
+    def finished(self) -> bool:
+        return not (self._thread.is_alive() or self._newest.waiting or self._failure)
+
+    def newest(self, wait: float) -> Picture | None:
+        if self._failure:
+            raise InputError(self._failure)
+        return self._newest.take(wait)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(1)
+
+    def _read(self, pictures: Generator[Picture, None, None]) -> None:
+        try:
+            with closing(pictures):
+                for picture in pictures:
+                    if self._closed.is_set():
+                        return
+                    self._newest.put(picture)
+        except InputError as error:
+            self._failure = str(error)
+
+    def _played(self, path: Path, rate: float, loop: bool) -> Generator[Picture, None, None]:
+        due = time.monotonic()
+        while True:
+            for number, frame in enumerate(read_frames(path)):
+                due += 1 / rate
+                while self.paused and not self._closed.wait(0.02):
+                    due = time.monotonic()
+                self._closed.wait(due - time.monotonic())
+                yield Picture(frame, number, min(due, time.monotonic()))
+            if not loop:
+                return
+
+    def _filmed(self, capture: cv2.VideoCapture, camera: int) -> Generator[Picture, None, None]:
+        number = 0
+        try:
+            while not self._closed.is_set():
+                seen, frame = capture.read()
+                if seen:
+                    yield Picture(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB), number, time.monotonic())
+                    number += 1
+                elif not self._closed.wait(_RETRY):
+                    capture.open(camera)
+        finally:
+            capture.release()

@@ -1,0 +1,113 @@
+"""Samples in a file: our own, with one JSON value a line, or a sequence of the PLUS toolkit."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby, islice, takewhile
+from pathlib import Path
+from typing import Any
+
+from surgical_planning.anatomy.input_files import reading, suffix_among
+from surgical_planning.errors import InputError
+from surgical_planning.navigation.samples import Marker, Sample, judged
+
+SUFFIX, PLUS_SUFFIXES = ".jsonl", (".mha", ".mhd")
+MAX_SAMPLES, MAX_LINE = 1_000_000, 1 << 16
+_HEADER = {"format": "surgical-planning/recording", "version": 1}
+_PLUS_FIELD = re.compile(r"\s*Seq_Frame(\d+)_(\w+)\s*=(.*)")
+
+
+class Recorder:
+    """Writes each sample as it comes, so that a crash loses none. It never replaces a file."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        path = Path(path)
+        if path.suffix.lower() != SUFFIX:
+            raise InputError(f"{path}: the name of a recording ends in {SUFFIX}.")
+        if path.exists():
+            raise InputError(
+                f"{path}: this file exists, and a run cannot be made again. Rename it."
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("x", encoding="utf-8", buffering=1)
+        self._file.write(json.dumps(_HEADER) + "\n")
+
+    def add(self, sample: Sample) -> None:
+        markers = {
+            name: marker._asdict()
+            | {"matrix": None if (m := marker.matrix) is None else m.tolist()}
+            for name, marker in sample.markers.items()
+        }
+        self._file.write(json.dumps(sample._asdict() | {"markers": markers}) + "\n")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def is_recording(path: str | os.PathLike[str]) -> bool:
+    return suffix_among(Path(path), (SUFFIX, *PLUS_SUFFIXES)) is not None
+
+
+def read_recording(path: str | os.PathLike[str]) -> list[Sample]:
+    path = Path(path)
+    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = iter(partial(file.readline, MAX_LINE), "")
+        parse = _plus_samples if suffix_among(path, PLUS_SUFFIXES) else _own_samples
+        samples = list(islice(parse(path, lines), MAX_SAMPLES + 1))
+    if not 0 < len(samples) <= MAX_SAMPLES:
+        raise InputError(f"{path}: a recording has from 1 to {MAX_SAMPLES:,} samples.")
+    for number, sample in enumerate(samples):
+        if not math.isfinite(sample.time) or sample.time < samples[max(number - 1, 0)].time:
+            raise InputError(f"{path}: the time of sample {number} is before the last one's.")
+    return samples
+
+
+def _own_samples(path: Path, lines: Iterable[str]) -> Iterator[Sample]:
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    try:
+        header = json.loads(next(filled, (0, ""))[1])
+    except (ValueError, RecursionError):
+        header = None
+    if header != _HEADER:
+        raise InputError(f"{path}: not a recording of this release, which begins {_HEADER}.")
+    for number, line in filled:
+        try:
+            fields = json.loads(line)
+            markers = {name: _marker(**each) for name, each in fields["markers"].items()}
+            yield Sample(float(fields["time"]), markers, str(fields["fault"]))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            if line.endswith("\n") or next(filled, None):  # a crash may cut off the last line
+                raise InputError(f"{path}: line {number} is not a sample ({error}).") from None
+
+
+def _marker(matrix: Any, time: float, fault: str, **errors: Any) -> Marker:
+    if not (math.isfinite(time) and all(0 <= error < math.inf for error in errors.values())):
+        raise ValueError("a time or an error is out of range")
+    if matrix is None:
+        return Marker(None, time, str(fault))
+    return Marker(*judged(matrix, time, "OK")[:3], **errors)
+
+
+def _plus_samples(path: Path, lines: Iterable[str]) -> Iterator[Sample]:
+    header = takewhile(lambda line: not line.startswith("ElementDataFile"), lines)
+    for frame, matches in groupby(filter(None, map(_PLUS_FIELD.match, header)), lambda m: m[1]):
+        fields = {match[2]: match[3].strip() for match in matches}
+        try:
+            time = float(fields["Timestamp"])
+            markers = {
+                key.removesuffix("Transform"): judged(
+                    text.split(), time, fields.get(f"{key}Status")
+                )
+                for key, text in fields.items()
+                if key.endswith("Transform")
+            }
+        except (KeyError, ValueError):
+            raise InputError(
+                f"{path}: frame {int(frame)} needs a Timestamp, and 16 numbers in each transform."
+            ) from None
+        yield Sample(time, markers)

@@ -1,0 +1,87 @@
+"""What a tracker reports, and when that may be believed. It needs NumPy alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surgical_planning.arrays import Floats
+
+MAX_AGE = 0.15  # seconds; a display then has 50 ms more to say "no tracking"
+_SKEW = 0.005  # real trackers' rotations are off by a tenth of this
+_AT_THE_ORIGIN, _FARTHEST = 5.0, 1e5  # mm
+
+
+class NoTracking(Exception):  # noqa: N818
+    """Its text says why."""
+
+
+class Marker(NamedTuple):
+    """A marker's frame in the tracker's, as measured at `time`; or None, and the `fault`.
+
+    If the tracker knows them, it gives the root mean square errors of the frame's origin, of its
+    z axis, and of the roll about that.
+    """
+
+    matrix: Floats | None
+    time: float
+    fault: str = ""
+    error: float = 0.0
+    error_deg: float = 0.0
+    roll_error_deg: float = 0.0
+
+
+class Sample(NamedTuple):
+    """All that is known at `time`, in seconds. A `fault` is that of the whole tracker."""
+
+    time: float
+    markers: Mapping[str, Marker]
+    fault: str = ""
+
+    def seen(self, name: str) -> tuple[Floats, Marker]:
+        """A marker that is valid and fresh, and its matrix. Raises `NoTracking` otherwise."""
+        if self.fault:
+            raise NoTracking(self.fault)
+        if (marker := self.markers.get(name)) is None:
+            raise NoTracking(f"'{name}' is not reported, only: {', '.join(self.markers) or 'none'}")
+        if marker.matrix is None:
+            raise NoTracking(f"'{name}' {marker.fault}")
+        if not self.time - marker.time <= MAX_AGE:
+            raise NoTracking(f"'{name}' is late or lost")
+        return marker.matrix, marker
+
+    def expiries(self, before: float) -> list[Sample]:
+        """This sample again, at each moment at which one of its markers has become too old."""
+        ends = {m.time + MAX_AGE for m in self.markers.values() if m.matrix is not None}
+        due = sorted(end for end in ends if self.time <= end < before - 1e-6)
+        return [self._replace(time=end + 1e-6) for end in due]
+
+    def shifted(self, by: float) -> Sample:
+        markers = {name: m._replace(time=m.time + by) for name, m in self.markers.items()}
+        return Sample(self.time + by, markers, self.fault)
+
+
+def is_rigid(matrix: Floats) -> bool:
+    """Whether a 4×4 matrix neither scales, shears nor mirrors."""
+    rotation = matrix[:3, :3]
+    return bool(
+        (np.abs(matrix) <= _FARTHEST).all()
+        and np.abs(rotation.T @ rotation - np.eye(3)).max() < _SKEW
+        and np.linalg.det(rotation) > 0
+        and np.abs(matrix[3] - (0, 0, 0, 1)).max() < 1e-6
+    )
+
+
+def judged(matrix: Any, time: float, status: str | None = None) -> Marker:
+    """A reported pose. Without a `status`, the identity is taken for a marker that is not seen."""
+    matrix = np.array(matrix, dtype=float).reshape(4, 4)
+    if status is not None and status.strip().upper() != "OK":
+        return Marker(None, time, f"is reported as {status.strip()}")
+    if not is_rigid(matrix):
+        return Marker(None, time, "is not a rigid pose")
+    unturned = np.abs(matrix[:3, :3] - np.eye(3)).max() < _SKEW
+    if status is None and unturned and np.linalg.norm(matrix[:3, 3]) < _AT_THE_ORIGIN:
+        return Marker(None, time, "is the identity, which trackers send for a lost marker")
+    return Marker(matrix, time)

@@ -1,0 +1,86 @@
+"""What goes out over OpenIGTLink: a plan, or a recording that plays the part of a tracker."""
+
+from __future__ import annotations
+
+import socket
+import socketserver
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from pyigtl import MessageBase, PointMessage, PolyDataMessage, TransformMessage
+
+from surgical_planning.errors import InputError
+from surgical_planning.navigation.navigator import certified
+from surgical_planning.navigation.route import upright_frame
+from surgical_planning.navigation.samples import Marker, Sample
+from surgical_planning.navigation.sources import Playback
+from surgical_planning.navigation.tracker import SILENCE, host_and_port
+from surgical_planning.planning.result import Plan
+
+
+def send_plan(plan: Plan, address: str, *, following: int = 0) -> None:
+    """Certify a trajectory again and send it to a server, in RAS.
+
+    It goes as the line "Plan", the points "PlanPoints", and the poses "PlanEntry" and "PlanGoal",
+    whose z axes are the directions of travel.
+    """
+    server = host_and_port(address)
+    problem, trajectory = certified(plan, following)
+    points, count = trajectory.points, len(trajectory.points)
+    entry, goal = map(upright_frame, *trajectory.curve.at([0, trajectory.length]))
+    messages: list[MessageBase] = [
+        PolyDataMessage(points=points, lines=np.append(count, range(count)), device_name="Plan"),
+        PointMessage(points, diameters=2 * problem.instrument.radius, device_name="PlanPoints"),
+        TransformMessage(entry, device_name="PlanEntry"),
+        TransformMessage(goal, device_name="PlanGoal"),
+    ]
+    try:
+        with socket.create_connection(server, SILENCE) as connection:
+            connection.sendall(b"".join(message.pack() for message in messages))
+            # Closing with the server's own messages unread would reset the connection.
+            connection.shutdown(socket.SHUT_WR)
+            connection.settimeout(0.2)
+            until = time.monotonic() + 1
+            with suppress(TimeoutError):
+                while connection.recv(1 << 16) and time.monotonic() < until:
+                    pass
+    except OSError as error:
+        raise InputError(
+            f"The plan was not sent to {address}: {error.strerror or error}."
+        ) from None
+
+
+def packed(name: str, marker: Marker) -> bytes:
+    """As the PLUS server sends a pose. The marker's time is that of `time.monotonic`."""
+    message = TransformMessage(marker.matrix, time.time() - (time.monotonic() - marker.time), name)
+    message.header_version = 2
+    message.metadata = {"TransformStatus": "INVALID" if marker.matrix is None else "OK"}
+    return message.pack()
+
+
+class ReplayServer(socketserver.ThreadingTCPServer):
+    """Plays samples from their start to each client, and then hangs up. It is on loopback only."""
+
+    allow_reuse_address = daemon_threads = True
+
+    def __init__(self, samples: Sequence[Sample], port: int = 0) -> None:
+        self._samples, self._open = samples, True
+        super().__init__(("127.0.0.1", port), socketserver.BaseRequestHandler)
+
+    @property
+    def address(self) -> str:
+        return f"igtl://127.0.0.1:{self.server_address[1]}"
+
+    def finish_request(self, request: socket.socket, _: object) -> None:  # type: ignore[override]
+        request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        playback = Playback(self._samples)
+        with suppress(OSError):
+            while self._open and not playback.finished:
+                if sample := playback.newest(0.05):
+                    request.sendall(b"".join(packed(*each) for each in sample.markers.items()))
+
+    def server_close(self) -> None:
+        self._open = False
+        super().server_close()

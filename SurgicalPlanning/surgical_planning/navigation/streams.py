@@ -1,0 +1,60 @@
+"""Samples from a source that is given by its name."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Generator
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from surgical_planning.errors import InputError
+from surgical_planning.navigation.recording import is_recording, read_recording
+from surgical_planning.navigation.samples import Sample
+from surgical_planning.navigation.sources import Live, replayed, watched
+from surgical_planning.shipped import require
+
+if TYPE_CHECKING:
+    from surgical_planning.navigation.video import Optics
+
+
+def is_address(source: str) -> bool:
+    return source.strip().lower().startswith("igtl://")
+
+
+def is_live(source: str) -> bool:
+    return is_address(source) or source.strip().lower().startswith("camera:")
+
+
+def tracker_at(address: str) -> Live:
+    require("navigate", "pyigtl")
+    from surgical_planning.navigation.tracker import Tracker
+
+    return Tracker(address)
+
+
+def samples_from(
+    source: str | os.PathLike[str], optics: Optics | None = None, *, seconds: float = math.inf
+) -> Generator[Sample, None, None]:
+    """From `igtl://HOST:PORT` or a recording or, with `optics`, from `camera:N` or a video.
+
+    Files are read without waiting. A sample also comes whenever the last one has become too old.
+    """
+    name = os.fspath(source)
+    if is_address(name):
+        yield from watched(tracker_at(name), seconds)
+    elif is_recording(name):
+        samples = read_recording(name)
+        yield from replayed(takewhile(lambda s: s.time - samples[0].time <= seconds, samples))
+    elif optics is None:
+        raise InputError(
+            f"{name}: neither igtl://HOST:PORT nor a recording (.jsonl, .mha). A video or a "
+            "camera needs a detector's model and the camera's calibration."
+        )
+    elif is_live(name):
+        from surgical_planning.navigation.feeds import Feed
+        from surgical_planning.navigation.video import VideoTracker
+
+        yield from watched(VideoTracker(Feed(name), optics), seconds)
+    else:
+        yield from replayed(takewhile(lambda s: s.time <= seconds, optics.samples(name)))

@@ -1,0 +1,1 @@
+"""From joints in an image to a pose in space."""

@@ -1,0 +1,95 @@
+"""Calibrating a camera from views of a checkerboard, by Zhang's method as OpenCV has it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import InputError
+from surgical_planning.schema import validated
+from surgical_planning.toolpose.detection import Frame
+from surgical_planning.toolpose.spatial.camera import Camera
+
+FEWEST_VIEWS, MOST_VIEWS = 5, 40
+MOST_RESIDUAL, MOST_FOCAL_ERROR = 0.002, 0.02  # shares of the image's diagonal and of the focal
+_ANOTHER_VIEW = 0.02  # of the diagonal; repeating a view would only make it look more certain
+_LEAST_TILT = 0.1  # the spread of the board's normal, to two sides
+_BEYOND_THE_CORNERS = 1.2
+
+
+def calibrate_camera(frames: Iterable[Frame], corners: tuple[int, int]) -> Camera:
+    """`corners` counts the board's inner corners along its sides. Its scale does not matter."""
+    if not 3 <= min(corners) <= max(corners) <= 50:
+        raise InputError("A board has from 3 to 50 inner corners along each side.")
+    views, size = _views(frames, corners)
+    if len(views) < FEWEST_VIEWS:
+        raise InputError(
+            f"A whole board of {corners[0]}x{corners[1]} inner corners was found in {len(views)} "
+            f"different views, of {FEWEST_VIEWS} needed. Count the corners at which four squares "
+            "meet, and move the board between views."
+        )
+    views = [views[n] for n in np.unique(np.linspace(0, len(views) - 1, MOST_VIEWS).astype(int))]
+    board = np.indices((1, *corners[::-1]), np.float32).reshape(3, -1).T[:, ::-1].copy()
+    residual, matrix, distortion, turns, shifts, errors, *_ = cv2.calibrateCameraExtended(
+        [board] * len(views), views, size, None, None, flags=cv2.CALIB_FIX_K3
+    )
+    rotations = Rotation.from_rotvec(np.reshape(turns, (-1, 3))).as_matrix()
+    normals = rotations[:, :2, 2] * np.sign(rotations[:, 2:, 2])
+    focal = matrix.diagonal()[:2]
+    focal_error = float((errors.ravel()[:2] / focal).max())
+    if residual > MOST_RESIDUAL * math.hypot(*size):
+        raise InputError(
+            f"The corners miss the best camera by {residual:.1f} pixels. Use a flat board and "
+            "sharp views, and leave the zoom and the focus alone."
+        )
+    tilted = np.linalg.eigvalsh(np.cov(normals.T))[0] >= _LEAST_TILT**2
+    if not (tilted and focal_error <= MOST_FOCAL_ERROR):
+        raise InputError(
+            "These views do not determine the focal length. Fill more of the image with the "
+            "board, and tilt it by about 30° to the left, to the right, up and down."
+        )
+    seen = board @ rotations.transpose(0, 2, 1) + np.reshape(shifts, (-1, 1, 3))
+    widest = float(np.linalg.norm(seen[..., :2] / seen[..., 2:], axis=-1).max())
+    fields = {
+        "size": size,
+        "focal": focal.tolist(),
+        "centre": matrix[:2, 2].tolist(),
+        "distortion": distortion.ravel()[:5].tolist(),
+        "focal_error": focal_error,
+        "residual": float(residual),
+        "reach": _BEYOND_THE_CORNERS * widest,
+    }
+    return validated(Camera, fields)
+
+
+def _views(
+    frames: Iterable[Frame], corners: tuple[int, int]
+) -> tuple[list[Floats], tuple[int, ...]]:
+    views: list[Floats] = []
+    size: tuple[int, ...] = ()
+    for number, frame in enumerate(frames):
+        if (size := size or frame.shape[1::-1]) != frame.shape[1::-1]:
+            raise InputError(f"Frame {number} is not of the first frame's size.")
+        grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+        flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_FAST_CHECK
+        found, points = cv2.findChessboardCorners(grey, corners, flags=flags)
+        if not found:
+            continue
+        points = _refined(grey, points.reshape(-1, 2), corners)
+        moves = (np.linalg.norm(points - view, axis=1).mean() for view in views)
+        if min(moves, default=np.inf) > _ANOTHER_VIEW * math.hypot(*size):
+            views.append(points)
+    return views, size
+
+
+def _refined(grey: Frame, points: Floats, corners: tuple[int, int]) -> Floats:
+    grid = points.reshape(corners[1], corners[0], 2)
+    square = min(np.linalg.norm(np.diff(grid, axis=axis), axis=2).min() for axis in (0, 1))
+    window = int(np.clip(0.4 * square, 2, 11))
+    until = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 30, 0.001
+    return cv2.cornerSubPix(grey, points, (window, window), (-1, -1), until).reshape(-1, 2)

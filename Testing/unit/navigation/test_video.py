@@ -1,0 +1,93 @@
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import surgical_planning as sp
+
+cv2, _, _ = map(pytest.importorskip, ("cv2", "av", "torch"))
+
+from surgical_planning.navigation import demo  # noqa: E402
+from surgical_planning.navigation.feeds import Feed  # noqa: E402
+from surgical_planning.planning.demo import cochlear_access  # noqa: E402
+from surgical_planning.toolpose.spatial.filming import drill, stage  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def filmed(tmp_path_factory):
+    """On an ear that the detector was not trained on."""
+    problem, folder = cochlear_access(sp.temporal_bone(1, 0.35)), tmp_path_factory.mktemp("film")
+    plan = sp.plan(problem, optimise=False, max_trajectories=1)
+    return plan, folder, demo.track_rendered_drill(plan, folder, seed=1)
+
+
+def test_the_tip_is_followed_from_images_alone_to_within_its_uncertainty(filmed):
+    _, _, found = filmed
+    assert len(found.errors) > 0.8 * demo.FRAMES
+    assert np.median(found.errors) < 0.8
+    assert np.mean(found.errors <= found.uncertainties) >= 0.95
+    assert {"approach", "warning", "stop", "no tracking"} <= set(found.statuses)
+
+
+def test_the_written_run_replays_and_the_written_video_is_tracked_again(filmed):
+    plan, folder, found = filmed
+    rig = sp.read_rig(folder / demo.RIG)
+    run = sp.read_recording(folder / demo.RUN)
+    statuses = [guidance.status for guidance in map(sp.Navigator(plan, rig).update, run)]
+    assert {status: statuses.count(status) for status in statuses} == found.statuses
+    assert set(statuses[14:19]) == {"no tracking"}
+    optics = sp.Optics(drill.MODEL, folder / demo.CAMERA)
+    again = list(sp.samples_from(folder / demo.VIDEO, optics, seconds=0.9))
+    assert len(again) == 14
+    pairs = [
+        [s.markers[drill.DRILL].matrix for s in both] for both in zip(run, again, strict=False)
+    ]
+    gaps = [np.linalg.norm((a - b)[:3, 3]) for a, b in pairs if a is not None and b is not None]
+    assert len(gaps) >= 5
+    assert np.median(gaps) < 0.5
+    with pytest.raises(sp.InputError, match="calibrated at 640x480"):
+        optics.poses(np.zeros((240, 320, 3), np.uint8))
+
+
+def test_the_shipped_shape_is_the_one_that_is_drawn(tmp_path):
+    shape = sp.read_tools(drill.MODEL)[drill.DRILL].joints
+    assert shape == {name: bead.centre for name, bead in drill.BEADS.items()}
+    shipped = sp.Detector(drill.MODEL).folder / "tools.json"
+    (tmp_path / "tools.json").write_text(shipped.read_text().replace("collar", "colar"))
+    with pytest.raises(sp.InputError, match="Did you mean 'collar'"):
+        sp.read_tools(drill.MODEL, tmp_path / "tools.json")
+
+
+def test_a_reader_that_was_busy_gets_the_last_frame_of_a_video(tmp_path):
+    sp.write_video(tmp_path / "v.mp4", [np.zeros((32, 32, 3), np.uint8)] * 9, rate=200)
+    with closing(Feed(str(tmp_path / "v.mp4"))) as feed:
+        feed._thread.join()
+        assert feed.newest(0).number == 8
+        assert feed.finished
+
+
+def test_a_camera_gives_rgb_and_is_opened_again_after_a_failure(monkeypatch):
+    class Camera:
+        plugged_in = False
+
+        def __init__(self, number):
+            self.isOpened = lambda: number == 1
+
+        def open(self, _):
+            self.plugged_in = True
+
+        def read(self):
+            time.sleep(0.01)
+            return self.plugged_in, np.full((480, 640, 3), (255, 0, 0), np.uint8)
+
+        def release(self):
+            pass
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    with pytest.raises(sp.InputError, match="Camera 0 cannot be opened"):
+        Feed("camera:0")
+    with closing(Feed("camera:1")) as feed:
+        assert feed.newest(20).frame[0, 0].tolist() == [0, 0, 255]
+    with closing(sp.samples_from("camera:1", sp.Optics(drill.MODEL, stage.LENS))) as samples:
+        assert next(samples).markers[drill.DRILL].fault == "is not in the image"
