@@ -20,6 +20,7 @@ include(CMake/ModuleFiles.cmake)
 
 add_subdirectory(SurgicalPlanning)
 add_subdirectory(TrajectoryModule)
+add_subdirectory(ToolPoseModule)
 if(BUILD_TESTING)
   add_subdirectory(Testing/slicer)
 endif()

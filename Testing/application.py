@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-MODULES = [ROOT / "SurgicalPlanning", ROOT / "TrajectoryModule"]
+MODULES = [ROOT / "SurgicalPlanning", ROOT / "TrajectoryModule", ROOT / "ToolPoseModule"]
 
 
-def slicer_output(*options, modules=MODULES, **variables):
+def slicer_output(*options, modules=MODULES, timeout=900, **variables):
     """The user's settings are left alone. The worker runs on this Python unless one is named."""
     command = [os.environ["SLICER"], "--no-splash", "--disable-settings", "--ignore-slicerrc"]
     command += ["--additional-module-paths", *modules] if modules else []
@@ -26,7 +26,7 @@ def slicer_output(*options, modules=MODULES, **variables):
         start_new_session=True,
     ) as launcher:
         try:
-            output = launcher.communicate(timeout=900)[0]
+            output = launcher.communicate(timeout=timeout)[0]
         except BaseException:
             os.killpg(launcher.pid, signal.SIGKILL) if os.name == "posix" else launcher.kill()
             raise

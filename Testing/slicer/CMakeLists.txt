@@ -14,3 +14,4 @@ endfunction()
 
 add_tests_in_slicer(without_a_window --no-main-window)
 add_tests_in_slicer(with_the_panel)
+add_tests_in_slicer(tracking_panel)

@@ -14,8 +14,20 @@ _JOBS = {
     "anatomies": ["load_anatomy"],
     "bending": ["cell_surfaces"],
     "files": ["export_plan", "read_problem", "write_problem"],
+    "labelling": ["freeze_frame", "save_label"],
+    "live": ["close_source", "live_step", "open_source", "record"],
+    "live_guidance": ["film_drill", "guide", "send_plan"],
     "plans": ["check", "judge_ends", "plan", "preview"],
     "proposals": ["list_procedures", "propose"],
+    "rigs": [
+        "calibrate_camera",
+        "calibrate_tool",
+        "read_rig",
+        "register_landmarks",
+        "take_as_calibrated",
+        "touch_landmark",
+        "write_rig",
+    ],
     "set_up": ["phantom", "warm_up"],
 }
 _HOMES = {name: module for module, names in _JOBS.items() for name in names}

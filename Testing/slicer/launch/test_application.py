@@ -45,6 +45,10 @@ def test_the_modules_load_without_sample_data_and_dicom():
     )
 
 
+def test_the_tracking_panel_works():
+    run_all_of("tracking_panel")
+
+
 def test_the_panel_works_and_its_exports_pass_the_independent_judge(tmp_path, request):
     run_all_of("with_the_panel", SURGPLAN_TEST_OUT=str(tmp_path))
     shared = request.getfixturevalue("shared")

@@ -1,0 +1,1 @@
+"""The Instrument Tracking module. Only `panel` needs Qt."""

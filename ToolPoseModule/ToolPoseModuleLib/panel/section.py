@@ -1,0 +1,65 @@
+"""What the sections of the panel have in common."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from SurgicalPlanningLib.widgets.form import Form, choice_of, set_number
+from ToolPoseModuleLib.logic import ToolPoseLogic
+from ToolPoseModuleLib.session import Session
+from ToolPoseModuleLib.settings import Settings
+
+if TYPE_CHECKING:
+    from ToolPoseModuleLib.panel.whole import Panel
+
+FORMS = Path(__file__).parents[2] / "Resources" / "UI"
+_BINDINGS = {  # a widget's class, its signal and its property
+    "QCheckBox": ("toggled(bool)", "checked"),
+    "QSpinBox": ("valueChanged(int)", "value"),
+    "QDoubleSpinBox": ("valueChanged(double)", "value"),
+    "QLineEdit": ("textChanged(QString)", "text"),
+    "ctkPathLineEdit": ("currentPathChanged(QString)", "currentPath"),
+    "QComboBox": ("activated(int)", None),
+}
+
+
+class Section(Form):
+    """A widget that is named as a setting is bound to it. A section fills its own choices."""
+
+    def __init__(self, form: str, panel: Panel) -> None:
+        super().__init__(FORMS / f"{form}.ui", panel.complain)
+        self.panel = panel
+        self._bound = {k: widget for k, widget in vars(self.ui).items() if k in vars(Settings())}
+        for key, widget in self._bound.items():
+            self.on(widget, _BINDINGS[widget.className()][0], lambda *_, k=key: self._edited(k))
+
+    @property
+    def logic(self) -> ToolPoseLogic:
+        return self.panel.logic
+
+    @property
+    def session(self) -> Session:
+        return self.logic.session
+
+    def fill(self) -> None:
+        for key, widget in self._bound.items():
+            field, value = _BINDINGS[widget.className()][1], getattr(self.session.settings, key)
+            if field == "value":
+                set_number(widget, value)
+            elif field and getattr(widget, field) != value:
+                setattr(widget, field, value)
+
+    def on_node(self, box: Any, handler: Any) -> None:
+        def chosen(node: Any) -> None:
+            handler(node)
+            self.panel.refresh()
+
+        for signal in ("nodeActivated(vtkMRMLNode*)", "nodeAddedByUser(vtkMRMLNode*)"):
+            self.on(box, signal, chosen)
+
+    def _edited(self, key: str) -> None:
+        widget = self._bound[key]
+        field = _BINDINGS[widget.className()][1]
+        self.logic.configure(**{key: getattr(widget, field) if field else choice_of(widget) or ""})
+        self.panel.refresh()

@@ -1,0 +1,76 @@
+"""A view for the live image above the 3D view, and the status in that one's corner."""
+
+from __future__ import annotations
+
+import slicer
+from SurgicalPlanningLib.scene.nodes import Node
+from ToolPoseModuleLib.drawing import COLOURS, pixels_to_world
+
+LAYOUT, _TAG, _UPPER_LEFT = 7431, "Video", 2
+_DESCRIPTION = f"""
+<layout type="vertical" split="true">
+ <item splitSize="500">
+  <view class="vtkMRMLSliceNode" singletontag="{_TAG}">
+   <property name="orientation" action="default">Axial</property>
+   <property name="viewlabel" action="default">V</property>
+   <property name="viewcolor" action="default">#808080</property>
+   <property name="viewgroup" action="default">{LAYOUT}</property>
+  </view>
+ </item>
+ <item splitSize="500">
+  <view class="vtkMRMLViewNode" singletontag="1">
+   <property name="viewlabel" action="default">1</property>
+  </view>
+ </item>
+</layout>
+"""
+
+
+def show_the_video_view() -> None:
+    layout = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
+    if not layout.IsLayoutDescription(LAYOUT):
+        layout.AddLayoutDescription(LAYOUT, _DESCRIPTION)
+    slicer.app.layoutManager().setLayout(LAYOUT)
+
+
+def video_view() -> Node:
+    return slicer.mrmlScene.GetSingletonNode(_TAG, "vtkMRMLSliceNode")
+
+
+def keep_in_view(image: Node) -> None:
+    """Other modules move every slice view and fill it with their volumes, this one included."""
+    layers, view = (
+        slicer.mrmlScene.GetSingletonNode(_TAG, "vtkMRMLSliceCompositeNode"),
+        video_view(),
+    )
+    if not (layers and view):
+        return
+    width, height, _ = image.GetImageData().GetDimensions()
+    middle = pixels_to_world([(width - 1) / 2, (height - 1) / 2])[0]
+    fitted = f"{image.GetID()} {width} {height} {view.GetDimensions()}"
+    in_place = abs(view.GetSliceOffset() - middle[2]) < 0.5
+    if (
+        in_place
+        and layers.GetBackgroundVolumeID() == image.GetID()
+        and view.GetAttribute(_TAG) == fitted
+    ):
+        return
+    layers.SetDoPropagateVolumeSelection(False)
+    layers.SetBackgroundVolumeID(image.GetID())
+    view.SetAttribute(_TAG, fitted)
+    view.SetOrientationToAxial()
+    view.JumpSliceByCentering(*middle)
+    across, down, _ = view.GetDimensions()
+    scale = max(width / across, height / down)
+    view.SetFieldOfView(across * scale, down * scale, 1)
+
+
+def annotate(status: str, text: str) -> None:
+    """So that the status is in sight while another module is open."""
+    layout = slicer.app.layoutManager()
+    if layout.threeDViewCount:
+        view = layout.threeDWidget(0).threeDView()
+        if (view.cornerAnnotation().GetText(_UPPER_LEFT) or "") != text:
+            view.cornerAnnotation().SetText(_UPPER_LEFT, text)
+            view.cornerAnnotation().GetTextProperty().SetColor(COLOURS.get(status, (1, 1, 1)))
+            view.scheduleRender()

@@ -1,0 +1,194 @@
+"""The live loop. One request is under way at a time, and its answer is drawn during the next."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import slicer
+from surgical_planning.arrays import Floats
+from surgical_planning.errors import Cancelled, InputError
+from SurgicalPlanningLib.scene.nodes import Observers, in_scene
+from SurgicalPlanningLib.worker.failures import WorkerError
+from SurgicalPlanningLib.worker.operation import PAUSE, Operation, Steps, ask
+from SurgicalPlanningLib.worker.shared import shared_worker
+from ToolPoseModuleLib.drawing import Drawing
+from ToolPoseModuleLib.following import Following
+from ToolPoseModuleLib.inputs import INPUTS
+from ToolPoseModuleLib.session import Fields, Session
+
+_CLOSING = 0.05  # seconds
+_STRAIGHT, _FLEXIBLE = 80.0, 10.0  # mm of the tool that are drawn; a flexible one's rest is unknown
+
+
+class Shown(NamedTuple):
+    """As a `Guidance`, or with the status "off", "video only", "not ready" or "no plan"."""
+
+    status: str
+    message: str
+    reading: Fields | None = None
+    tool: Floats | None = None
+
+
+class Stream:
+    """Call `tick` often. `frames` has the time and the delay of the latest that were drawn."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.drawing, self._following = session, Drawing(), Following(session)
+        self.listeners: list[Callable[[], None]] = []
+        self.shown, self.failure = Shown("off", ""), ""
+        self.markers: dict[str, str] = {}
+        self.frames: deque[tuple[float, float]] = deque(maxlen=60)
+        self.running = self.is_open = self.frozen = False
+        self._operation: Operation[None] | None = None
+        self._answer: Fields | None = None
+        self._expires = math.inf
+        self._scene = Observers(lambda _: self._following.look_again())
+
+    @property
+    def busy(self) -> bool:
+        return self._operation is not None
+
+    @property
+    def guides(self) -> bool:
+        """Whether a pose would be held against a plan."""
+        return self.running and not self.frozen and self._following.instrument is not None
+
+    def start(self) -> None:
+        settings, scene = self.session.settings, slicer.mrmlScene
+        opening = settings.opening()
+        source = INPUTS[settings.source](self.session) if settings.source in INPUTS else None
+        self.abandon()
+        self._scene.watch([scene], [scene.NodeAddedEvent, scene.NodeRemovedEvent])
+        self._operation = Operation(shared_worker(), self._steps(opening, source))
+        self.running, self.frozen, self.failure, self.markers = True, False, "", {}
+        self.frames.clear()
+        self._show(Shown("not ready", "Opening the source."))
+
+    def stop(self, why: str = "") -> None:
+        """The display is cleared at once. Tick on until it is no longer `busy`."""
+        self.running, self.is_open, self._answer = False, False, None
+        self._show(Shown("no tracking", f"No tracking: {why}") if why else Shown("off", ""))
+
+    def abandon(self) -> None:
+        if operation := self._operation:
+            self._operation = None
+            operation.cancel()
+            if shared_worker().process_id:  # or else a camera would stay on
+                shared_worker().submit("close_source", {})
+                shared_worker().poll(_CLOSING)
+        self._scene.stop()
+        self._following.forget()
+        self.stop()
+
+    def tick(self, wait: float) -> None:
+        if not (operation := self._operation):
+            return
+        if self.running and not in_scene(self.session.node):
+            self.stop()
+        self._watch_the_clock()
+        try:
+            if operation.advance(wait):
+                self._operation = None
+                self._scene.stop()
+                self._following.forget()
+            if answer := self._answer:
+                self._answer = None
+                self._draw(answer)
+        except Exception as error:
+            self.abandon()
+            self.failure = str(error) or "The worker was stopped."
+            self.stop(self.failure)
+            if not isinstance(error, (InputError, WorkerError, Cancelled)):
+                raise
+        self._watch_the_clock()
+
+    def _steps(self, opening: Fields, source: Any) -> Steps[None]:
+        try:
+            yield from ask("open_source", **opening)
+            while self.running:
+                if not self._following.is_current:
+                    self._answer = None
+                    yield from self._following.bring_up_to_date()
+                    self._settle()
+                elif self.frozen or ((given := source and source.take()) is None and source):
+                    yield PAUSE
+                else:
+                    answer = yield from ask("live_step", given=given)
+                    self._answer = answer if self.running else None
+                    if answer["finished"]:
+                        yield PAUSE
+        except InputError as error:
+            self.failure = str(error)
+            self.stop(self.failure)
+        finally:
+            if source:
+                source.close()
+        yield from ask("close_source")
+
+    def _settle(self) -> None:
+        following, drawing = self._following, self.drawing
+        if instrument := following.instrument:
+            straight = not instrument["max_curvature"] or instrument.get("motion") == "straight"
+            drawing.radius = instrument["radius"]
+            drawing.length = _STRAIGHT if straight else _FLEXIBLE
+        if self.running:
+            self.is_open, waiting = True, Shown("no tracking", "No tracking: no pose has come.")
+            self._show(waiting if following.located else self._unguided())
+
+    def _unguided(self) -> Shown:
+        settings = self.session.settings
+        status = "video only" if settings.of_images and not settings.camera else "not ready"
+        return Shown(status, self._following.obstacle)
+
+    def _watch_the_clock(self) -> None:
+        if self.shown.tool is not None and not self._following.is_current:
+            self._show(Shown("not ready", "The plan or the rig has changed."))
+        elif time.monotonic() > self._expires:
+            self._show(Shown("no tracking", "No tracking: the last pose is too old."))
+
+    def _draw(self, answer: Fields) -> None:
+        self.markers = answer.get("markers", self.markers)
+        if "image" in answer and not self.frozen:
+            self.drawing.show_image(answer["image"])
+            self.frames.append((time.time(), time.time() - answer["taken"]))
+        if answer["finished"]:
+            self.stop("the source has ended.")
+        elif (guidance := answer.get("guidance")) and self._following.is_current:
+            self._guide(guidance)
+        elif answer.get("fault") and not self._following.located:
+            self._show(Shown("no tracking", f"No tracking: {answer['fault']}."))
+        elif "markers" in answer and not self._following.located:
+            self._show(self._unguided())
+        else:
+            self._tell()
+
+    def _guide(self, guidance: Fields) -> None:
+        if (tool := guidance.get("tool")) is None:
+            self._show(Shown(guidance["status"], guidance["message"]))
+            return
+        status, reading = guidance["status"], guidance["reading"]
+        if reading and reading["replanned"]:
+            self.drawing.show_detour(guidance.get("detour"))
+        else:
+            self.drawing.hide_detour()
+        if (left := guidance["expires"] - time.time()) < 0:
+            self._show(Shown("no tracking", "No tracking: the pose came too late."))
+            return
+        expires = time.monotonic() + left
+        self.drawing.show_tool(tool, guidance["uncertainty"], status)
+        message = guidance["message"] or self._following.obstacle
+        self._show(Shown(status, message, reading, tool), expires)
+
+    def _show(self, shown: Shown, expires: float = math.inf) -> None:
+        if shown.tool is None:
+            self.drawing.hide_tool()
+        self.shown, self._expires = shown, expires
+        self._tell()
+
+    def _tell(self) -> None:
+        for listener in self.listeners:
+            listener()
