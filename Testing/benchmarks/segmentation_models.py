@@ -142,7 +142,8 @@ def recipe(model, folder):
     ear = settings.replace(body_part="one temporal bone", mirror=True, volume_steps=0)
     if model == "temporal-bone-phantom":
         return phantoms(folder), ear.replace(
-            spacing=(0.33, 0.33, 0.33), shapeless=("bone", "dura"), variety=0.7, steps=1100
+            spacing=(0.33, 0.33, 0.33), shapeless=("bone", "dura"), rare=("chorda_tympani",),
+            variety=0.7, steps=1100
         ), None  # fmt: skip
     return ears(folder, model.removeprefix("ears-without-")), ear.replace(
         structures=EAR_ORGANS, shapeless=("sinus_and_dura",), spacing=(0.384, 0.384, 0.384),

@@ -2,15 +2,60 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
 import surgical_planning as sp
-from surgical_planning.cli.plan import Out, Seed, plan
-from surgical_planning.cli.terminal import say
+from surgical_planning.cli.plan import Out, Seed
+from surgical_planning.cli.segment import show_findings
+from surgical_planning.cli.terminal import progress_bar, say, show_plan
+from surgical_planning.errors import InputError
+from surgical_planning.shipped import require
+
+if TYPE_CHECKING:
+    from surgical_planning.phantom import Phantom
+    from surgical_planning.planning.result import Plan
 
 
 def demo(out: Out, seed: Seed = 0) -> None:
-    """Generate a temporal bone and plan a curved drill path to its cochlea."""
+    """Generate the CT of a temporal bone, segment it, and plan a drill path to its cochlea."""
     from surgical_planning.planning.demo import write_demo
 
-    problem = write_demo(sp.temporal_bone(seed), out)
-    say(f"Wrote a generated ear and {problem}")
-    plan(problem, out, seed)
+    phantom, labels = sp.temporal_bone(seed), out / "phantom.seg.nrrd"
+    _segment(phantom, seed, labels)
+    problem = write_demo(phantom, labels)
+    with progress_bar() as progress:
+        plan = sp.plan(sp.read_problem(problem), seed=seed, progress=progress)
+        sp.save(plan, out, keep=[problem])
+    show_plan(plan)
+    if plan.trajectories:
+        _judge(phantom, plan)
+    say(f"Wrote {problem}, {out / 'plan.json'} and {out / 'report.html'}")
+    raise typer.Exit(0 if plan.trajectories else 1)
+
+
+def _segment(phantom: Phantom, seed: int, labels: Path) -> None:
+    try:
+        require("segment", "torch", "monai", "safetensors")
+    except InputError as lack:
+        say(f"The CT is left out, and the phantom's own labels are used. {lack}")
+        sp.write_segmentation(phantom.anatomy, labels)
+        return
+    scan = sp.simulate_ct(phantom.anatomy, seed)
+    sp.write_scan(scan, labels.with_name("phantom_ct.nrrd"))
+    with progress_bar() as progress:
+        result = sp.segment(scan, "temporal-bone-phantom", progress=progress)
+    sp.save_segmentation(result, labels)
+    show_findings(result, labels)
+
+
+def _judge(phantom: Phantom, plan: Plan) -> None:
+    """A phantom's true anatomy is known, as a patient's is not."""
+    from surgical_planning.planning.demo import cochlear_access
+    from surgical_planning.report.wording import at_least
+
+    truth = sp.check(cochlear_access(phantom), plan.best)
+    verdict = "keeps every margin" if truth.valid else "does not keep every margin"
+    say(f"In the true anatomy, trajectory 1 {verdict}: its slack is {at_least(truth.slack)} mm.")

@@ -139,7 +139,7 @@ def show_findings(result: Segmentation, out: Path) -> None:
             [
                 f.name,
                 f.status,
-                number(f.volume, f.volume < 100),
+                number(f.volume, int(f.volume < 100)),
                 str(f.pieces),
                 number(f.misfit),
                 number(f.agreement),

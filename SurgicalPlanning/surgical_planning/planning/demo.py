@@ -6,7 +6,6 @@ from pathlib import Path
 
 from surgical_planning.anatomy.model import Anatomy
 from surgical_planning.anatomy.reading import read_anatomy
-from surgical_planning.anatomy.writing import write_segmentation
 from surgical_planning.phantom import Phantom
 from surgical_planning.planning.problem import Contact, End, Instrument, Pose, Problem
 from surgical_planning.planning.problem_file import write_problem
@@ -34,9 +33,8 @@ def cochlear_access(phantom: Phantom, anatomy: Anatomy | None = None) -> Problem
     )
 
 
-def write_demo(phantom: Phantom, folder: Path) -> Path:
-    """Write the phantom's labels and its problem, and return the problem file."""
-    labels, problem = folder / "phantom.seg.nrrd", folder / "problem.json"
-    write_segmentation(phantom.anatomy, labels)
+def write_demo(phantom: Phantom, labels: Path) -> Path:
+    """Write the problem on this label map of the phantom, beside it, and return the file."""
+    problem = labels.with_name("problem.json")
     write_problem(cochlear_access(phantom, read_anatomy(labels)), problem)
     return problem

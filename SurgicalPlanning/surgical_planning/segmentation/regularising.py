@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-import numpy as np
-from scipy.spatial import cKDTree
-
 from surgical_planning.anatomy.fields import Field, united
-from surgical_planning.anatomy.model import FRAGMENT, Grid
+from surgical_planning.anatomy.model import Grid
 from surgical_planning.anatomy.overlap import pieces_of
+from surgical_planning.segmentation import doubts
 from surgical_planning.segmentation.description import Organ
 from surgical_planning.segmentation.model import Model
 from surgical_planning.segmentation.result import Finding
@@ -27,21 +25,15 @@ from surgical_planning.segmentation.shapes.placing import placed
 from surgical_planning.segmentation.solid import (
     LIKELY,
     SURE,
-    Kept,
     body_of,
     kept_beside,
     likely,
     volume_of,
 )
 
-# Shares of a structure's usual volume.
-_TOO_LITTLE, _TOO_LITTLE_AT_THE_EDGE, _SMALL, _LARGE = 0.15, 0.02, 0.4, 2.5
-# Shares of the networks' usual agreement.
-_DISCORD, _UNEASE = 0.55, 0.85
-# Shares of the result's volume.
-_LEAST_SUPPORT, _MUCH_ADDED, _MUCH_DROPPED, _LARGE_PIECE = 0.4, 0.05, 0.1, 0.15
-_FAR = 2.0  # edges of the shape's net
-_UNUSUAL = 3.0
+_TOO_LITTLE, _TOO_LITTLE_AT_THE_EDGE = 0.15, 0.02  # of a structure's usual volume
+_DISCORD = 0.55  # of the networks' usual agreement
+_LEAST_SUPPORT, _LARGE_PIECE = 0.4, 0.15  # of the result's volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,18 +114,18 @@ class Regulariser:
         return self._finished(organ, finding, belief, fitted)
 
     def _missing(self, finding: Finding, belief: Field | None, reason: str) -> Outcome:
-        sure = None if belief is None else likely(belief, self.scanned, SURE)
-        rest = [f"{volume_of(sure):.3g} mm³ of it are kept as '{finding.name}{FRAGMENT}'."]
-        return Outcome(finding.replace(doubts=[reason, *rest[: sure is not None]]), fragment=sure)
+        sure = belief and likely(belief, self.scanned, SURE)
+        reasons = [reason, *doubts.of_a_fragment(finding, sure)]
+        return Outcome(finding.replace(doubts=reasons), fragment=sure)
 
     def _shapeless(self, organ: Organ, finding: Finding, belief: Field) -> Outcome:
-        mask = likely(belief, self.scanned, min(SURE, belief.values.max()))
+        mask = likely(belief, self.scanned, min(SURE, 0.9 * belief.values.max()))
         if mask is None or volume_of(mask) < _TOO_LITTLE * organ.volume:
             return self._missing(finding, belief, "Too little of it was found.")
         finding = finding.replace(
             volume=volume_of(mask),
             pieces=pieces_of(mask.values)[1],
-            doubts=_unease(organ, finding),
+            doubts=list(doubts.of_the_networks(organ, finding)),
             notes=["It has no shape model, so only its uncertain islands were removed."],
         )
         return Outcome(finding, mask)
@@ -144,83 +136,32 @@ class Regulariser:
         fit, body = fitted.fit, body_of(fitted.fit, self.scanned)
         if not body.values.any():
             return self._missing(finding, belief, "The fitted shape fills no voxel of the scan.")
-        kept = [] if belief is None else kept_beside(body, belief, self.scanned)
+        kept = kept_beside(body, belief, self.scanned) if belief else []
         # A label map cannot say how sure it is, so its small islands get a segment of their own.
-        is_mask, large = (
-            belief is not None and belief.values.dtype == bool,
-            _LARGE_PIECE * volume_of(body),
-        )
+        is_mask = belief is not None and belief.values.dtype == bool
+        large = _LARGE_PIECE * volume_of(body)
         apart = [k for k in kept if is_mask and not k.attached and volume_of(k.mask) < large]
+        fragment = united([part.mask for part in apart]).tight() if apart else None
         kept = [part for part in kept if part not in apart]
         mask = united([body, *(part.mask for part in kept)]).tight(1)
-        core = (
-            None
-            if belief is None
-            else Field((belief.on(mask.grid) >= LIKELY) & mask.values, mask.grid)
-        )
-        volume, supported = volume_of(mask), volume_of(core)
-        if fitted.misfit is not None and supported < _LEAST_SUPPORT * volume:
-            return self._missing(finding, belief, "What was found does not have its shape.")
+        core = belief and Field((belief.on(mask.grid) >= LIKELY) & mask.values, mask.grid)
+        volume, pieces = volume_of(mask), pieces_of(mask.values)[1]
         cut_off = not self.scanned.holds(fit.vertices, 0.25).all()
-        doubts = [
-            *finding.doubts,
-            *_unease(organ, finding),
-            *_oddities(organ, fit, volume, cut_off),
-        ]
-        doubts += _unexplained(fit, kept)
-        if fitted.gap.any() and volume - supported > _MUCH_ADDED * volume and _in_pieces(core):
-            doubts.append(f"A break was bridged near {_place(fit.vertices[fitted.gap])}.")
-        fragment = united([part.mask for part in apart]).tight() if apart else None
-        if fragment:
-            doubts.append(
-                f"{volume_of(fragment):.3g} mm³ of islands are kept as '{finding.name}{FRAGMENT}'."
-            )
-        if not is_mask and (dropped := finding.raw_volume - supported) > _MUCH_DROPPED * volume:
-            doubts.append(f"{dropped:.3g} mm³ of which the networks were unsure were left out.")
+        reasons = [*finding.doubts, *doubts.of_the_shape(organ, fitted, volume, cut_off)]
+        if belief and core and fitted.misfit is not None:
+            if volume_of(core) < _LEAST_SUPPORT * volume:
+                return self._missing(finding, belief, "What was found does not have its shape.")
+            reasons += doubts.of_the_networks(organ, finding)
+            reasons += doubts.of_breaks(fitted, core, pieces)
+            reasons += () if is_mask else doubts.of_dropped_parts(belief, mask)
+        reasons += [*doubts.of_kept_parts(fitted, kept), *doubts.of_a_fragment(finding, fragment)]
         finding = finding.replace(
             volume=volume,
-            pieces=pieces_of(mask.values)[1],
+            pieces=pieces,
             misfit=fitted.misfit,
             in_space=fit.distance_in_space,
             from_space=fit.distance_from_space,
-            doubts=doubts,
+            doubts=reasons,
             notes=[*finding.notes, *["It reaches the edge of the scan."][:cut_off]],
         )
         return Outcome(finding, mask, core, fragment, fit, [part.mask for part in kept])
-
-
-def _in_pieces(core: Field | None) -> bool:
-    return core is not None and pieces_of(core.values)[1] > 1
-
-
-def _unease(organ: Organ, finding: Finding) -> list[str]:
-    if finding.agreement is None or finding.agreement >= _UNEASE * organ.agreement:
-        return []
-    return [f"The networks agree to {finding.agreement:.2f}, and usually to {organ.agreement:.2f}."]
-
-
-def _oddities(organ: Organ, fit: Fit, volume: float, cut_off: bool) -> list[str]:
-    doubts, size = [], volume / organ.volume
-    if size > _LARGE or (size < _SMALL and not cut_off):
-        doubts.append(f"It has {size:.0%} of its usual volume.")
-    if max(fit.distance_in_space, fit.distance_from_space / fit.shape.residual) > _UNUSUAL:
-        doubts.append("Its shape is unlike those that the model learnt.")
-    return doubts
-
-
-def _unexplained(fit: Fit, kept: list[Kept]) -> list[str]:
-    landmarks, limit = cKDTree(fit.vertices), _FAR * fit.shape.edge
-    far = [
-        part.sure[(landmarks.query(part.sure)[0] > limit) | (not part.attached)] for part in kept
-    ]
-    if not any(map(len, far)):
-        return []
-    return [
-        f"A part that the shape model does not explain was kept, near {_place(max(far, key=len))}."
-    ]
-
-
-def _place(points: np.ndarray) -> str:
-    """The point nearest to their middle, which itself may lie between two patches."""
-    r, a, s = points[np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()]
-    return f"RAS ({r:.0f}, {a:.0f}, {s:.0f})"

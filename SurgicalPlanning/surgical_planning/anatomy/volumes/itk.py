@@ -37,7 +37,7 @@ def read_with_itk(files: tuple[Path, ...], image_io: str, millimetres: float = 1
         reader.ReadImageInformation()
         shape, layers = reader.GetSize(), reader.GetNumberOfComponents()
         if len(shape) != 3:
-            raise InputError(f"{path}: the image has {len(shape)} dimensions; a label map has 3.")
+            raise InputError(f"{path}: the image has {len(shape)} dimensions; it must have 3.")
         one_voxel = SimpleITK.Image([1, 1, 1], reader.GetPixelID())
         check_size(path, shape + (layers,) * (layers > 1), one_voxel.GetSizeOfPixelComponent())
         ijk_to_lps = np.eye(4)

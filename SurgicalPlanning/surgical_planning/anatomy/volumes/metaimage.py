@@ -27,7 +27,7 @@ def read_metaimage(path: Path) -> Volume:
         header_end = stream.tell()
     sizes = [int(size) for size in fields["DimSize"].split()]
     if len(sizes) != 3 or fields["NDims"] != "3":
-        raise InputError(f"{path}: the image has the sizes {sizes}; a label map has three.")
+        raise InputError(f"{path}: the image has the sizes {sizes}; it must have three.")
     sizes.append(int(fields.get("ElementNumberOfChannels", 1)))
     check_size(path, sizes, _BYTES[fields["ElementType"]])
     if not _AXES_KEYS & fields.keys() and fields.get("AnatomicalOrientation", _LPS) != _LPS:

@@ -33,7 +33,7 @@ def read_nifti(path: Path) -> Volume:
             header = _header(path, stream)
             sizes = header.get_data_shape()
             if len(sizes) < 3 or math.prod(sizes[3:]) != 1:
-                raise InputError(f"{path}: the image has the sizes {sizes}; a label map has three.")
+                raise InputError(f"{path}: the image has the sizes {sizes}; it must have three.")
             check_size(path, sizes, header.get_data_dtype().itemsize)
             grid = _grid(path, header)
             voxels = _voxels(path, stream, header).reshape(1, *grid.shape[::-1])
@@ -97,9 +97,13 @@ def _voxels(path: Path, stream: io.BufferedIOBase, header: Any) -> Array:
     slope, intercept = header.get_slope_inter()
     if slope is None or (slope, intercept) == (1, 0):
         return voxels
-    # A writer that fits labels into another type by scaling leaves them a little off whole.
-    scaled = voxels * np.float32(slope) + np.float32(intercept)
-    return np.where(np.abs(scaled - np.rint(scaled)) < 1e-3, np.rint(scaled), scaled)
+    scaled = np.empty(voxels.shape, np.result_type(voxels, np.float32))
+    for first in range(0, len(voxels), _CHUNK):
+        values = voxels[first : first + _CHUNK] * np.float32(slope) + np.float32(intercept)
+        # A writer that fits labels into another type by scaling leaves them a little off whole.
+        whole = np.rint(values)
+        scaled[first : first + _CHUNK] = np.where(np.abs(values - whole) < 1e-3, whole, values)
+    return scaled
 
 
 def _embedded_names(header: Any) -> dict[int, str]:

@@ -70,10 +70,10 @@ def learn_appearance(
     for number in range(_REGIONS):
         rows = np.flatnonzero((owners == number) | (number not in owners))
         profiles.append(np.vstack([all_on[rng.choice(rows, _ON)], all_off[rng.choice(rows, _OFF)]]))
-    return Appearance(region.astype(np.uint8), np.array(profiles, np.float16), step)
+    return Appearance(region.astype(np.uint8), np.rint(profiles).astype(np.int8), step)
 
 
 def _sampled(image: Field, points: Floats, normals: Floats, offsets: Array) -> Array:
-    """Soft tissue's contrasts are stretched, so that bone and air do not drown them."""
+    """Within int8. Soft tissue's contrasts are stretched, lest bone and air drown them."""
     hounsfield = image.at(points[:, None] + offsets[..., None] * normals[:, None], None)
-    return np.tanh((hounsfield - 30) / 150) + hounsfield / 800
+    return 30 * np.tanh((hounsfield - 30) / 150) + hounsfield / 32

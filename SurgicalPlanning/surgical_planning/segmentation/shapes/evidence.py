@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
-from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.fields import Field, voxel_volume
 from surgical_planning.anatomy.isosurface import isosurface
 from surgical_planning.anatomy.model import Grid
 from surgical_planning.arrays import Array, Floats
@@ -55,7 +55,7 @@ class Evidence:
     @classmethod
     def of(cls, belief: Field, scanned: Grid, shape: ShapeModel) -> Evidence | None:
         """From a mask or probabilities, which are above a half in the structure."""
-        belief = belief.upright().padded()
+        is_mask, belief = belief.values.dtype == bool, belief.upright().padded()
         belief = rescaled(belief, np.maximum(belief.grid.spacing, shape.edge / 2), (0, 1))
         surface = isosurface(belief)
         seen = _clear_of_edge(surface.vertices, scanned, belief)
@@ -65,6 +65,11 @@ class Evidence:
         normals, areas = net.normals(surface.vertices)
         normals = net.neighbours @ normals + 2 * normals  # voxels' steps are no part of the shape
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+        points = surface.vertices
+        if not is_mask:  # marching cubes cuts corners, which would leave a thin nerve far too thin
+            volume = np.count_nonzero(belief.values > 0.5) * voxel_volume(belief.grid)
+            lost = volume - np.linalg.det((points - points[0])[surface.triangles]).sum() / 6
+            points = points + normals * max(lost, 0) / areas.sum()
         piece = csgraph.connected_components(net.neighbours)[1]
         chosen = np.flatnonzero(seen)
         if len(chosen) > (most := _POINTS_PER_LANDMARK * len(shape.mean)):
@@ -72,9 +77,7 @@ class Evidence:
             chosen = np.random.default_rng(0).choice(chosen, most, replace=False, p=odds)
         cut_off = areas[~seen].sum() > shape.thickness**2
         lever = max(0.8 * shape.thickness, shape.edge)
-        return cls(
-            surface.vertices[chosen], normals[chosen], piece[chosen], scanned, cut_off, lever
-        )
+        return cls(points[chosen], normals[chosen], piece[chosen], scanned, cut_off, lever)
 
     def only(self, chosen: Array | slice) -> Evidence:
         parts = self.points[chosen], self.normals[chosen], self.piece[chosen]

@@ -10,7 +10,8 @@ from surgical_planning.arrays import Floats
 from surgical_planning.segmentation.shapes.model import ShapeModel
 from surgical_planning.segmentation.shapes.placing import rigid_motion
 
-_MOST_MODES, _ENOUGH_VARIANCE = 16, 0.98
+_MOST_MODES = 16
+_NEGLIGIBLE = 0.3  # edges: modes are added until landmarks lie this near the space
 _SAMPLES = 100
 
 
@@ -35,17 +36,19 @@ def principal_components(
     template: ShapeModel, shapes: Floats, dice: float
 ) -> tuple[ShapeModel, Quality]:
     """`shapes` are [shape, landmark, 3]. Their sizes are part of the model, and their poses not."""
-    aligned = _aligned(shapes, template.mean)
-    mean, modes, shares = _components(aligned)
+    aligned, negligible = _aligned(shapes, template.mean), _NEGLIGIBLE * template.edge
+    mean, modes, shares = _components(aligned, negligible)
     generalisation = specificity = None
     residual = template.residual
     if len(shapes) >= 3:
-        generalisation = float(np.mean([_left_out(aligned, n) for n in range(len(aligned))]))
+        generalisation = float(
+            np.mean([_left_out(aligned, n, negligible) for n in range(len(aligned))])
+        )
         drawn = mean + np.tensordot(
             np.random.default_rng(0).standard_normal((_SAMPLES, len(modes))), modes, 1
         )
         specificity = float(np.mean([_apart(aligned, shape).min() for shape in drawn]))
-        residual = max(generalisation, 0.3 * template.edge)
+        residual = max(generalisation, negligible)
     model = replace(template, mean=mean, modes=modes, residual=residual)
     compactness = tuple(np.cumsum(shares).tolist())
     return model, Quality(len(shapes), len(mean), compactness, generalisation, specificity, dice)
@@ -63,21 +66,20 @@ def _aligned(shapes: Floats, mean: Floats) -> Floats:
     return (shapes - mean.mean(axis=0)) @ rigid_motion(mean, as_scanned)[0].T
 
 
-def _components(shapes: Floats) -> tuple[Floats, Floats, Floats]:
+def _components(shapes: Floats, negligible: float) -> tuple[Floats, Floats, Floats]:
     mean = shapes.mean(axis=0)
     centred = (shapes - mean).reshape(len(shapes), -1)
     squares, mixes = (part[..., ::-1] for part in np.linalg.eigh(centred @ centred.T))
     shares = squares / max(squares.sum(), 1e-12)
-    count = min(
-        int(np.searchsorted(np.cumsum(shares), _ENOUGH_VARIANCE)) + 1, _MOST_MODES, len(shapes) - 1
-    )
+    left_over = np.cumsum(squares[::-1])[::-1] / (len(shapes) * len(mean))
+    count = min(max(int((left_over > negligible**2).sum()), 1), _MOST_MODES, len(shapes) - 1)
     modes = mixes[:, :count].T @ centred / np.sqrt(max(len(shapes) - 1, 1))
     return mean, modes.reshape(count, *mean.shape), shares[:count]
 
 
-def _left_out(shapes: Floats, number: int) -> float:
-    mean, modes, _ = _components(np.delete(shapes, number, axis=0))
-    flat, offset = modes.reshape(len(modes), -1), shapes[number] - mean
+def _left_out(shapes: Floats, number: int, negligible: float) -> float:
+    mean, modes, _ = _components(np.delete(shapes, number, axis=0), negligible)
+    flat, offset = modes.reshape(len(modes), mean.size), shapes[number] - mean
     weights = flat @ offset.ravel() / np.maximum((flat**2).sum(axis=1), 1e-12)
     return float(_apart(offset, np.tensordot(weights, modes, 1)))
 

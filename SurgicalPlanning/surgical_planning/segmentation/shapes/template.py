@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 import pyacvd
 import pyvista
@@ -47,6 +49,7 @@ def _largest(mesh: Mesh) -> Mesh:
 
 def _remeshed(mesh: Mesh, count: int) -> Mesh:
     """By approximated centroidal Voronoi diagrams (Valette and Chassery, 2004)."""
+    warnings.filterwarnings("ignore", module="pyacvd")  # of its own use of PyVista
     clustering = pyacvd.Clustering(
         pyvista.PolyData.from_regular_faces(mesh.vertices, mesh.triangles)
     )

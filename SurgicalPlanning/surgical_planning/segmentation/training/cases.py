@@ -16,7 +16,7 @@ from surgical_planning.errors import InputError
 from surgical_planning.schema import read_json
 
 MAX_CASES = 20_000
-_SCAN = {"scan", "scans", "ct", "image", "images", "img", "volume", "dicom", "imagestr", "0000"}
+_SCAN = {"scan", "scans", "ct", "image", "images", "img", "volume", "dicom", "imagestr"}
 _LABELS = {"label", "labels", "seg", "segmentation", "segmentations", "mask", "masks", "labelstr"}
 _PERSON = ("person", "patient", "subject", "case", "id")
 _SPLITS = {
@@ -98,8 +98,10 @@ def _paired(folder: Path, names: Any) -> list[Case]:
         if any(part.startswith(".") for part in inner.parts):
             continue
         stem = re.sub(r"\.(nii(\.gz)?|nrrd|nhdr|mh[ad])$", "", inner.as_posix().lower())
-        words = re.findall(r"[^\W_]+", re.sub(r"_0000$", "", stem))
-        key = tuple(word for word in words if word not in (_SCAN | _LABELS) - {"0000"})
+        words = re.findall(r"[^\W_]+", stem)
+        if "imagestr" in words and words[-1] == "0000":  # nnU-Net's first channel
+            words.pop()
+        key = tuple(word for word in words if word not in _SCAN | _LABELS)
         found[key][bool(_LABELS.intersection(words))].append(path)
     cases = []
     for key, (scans, labels) in found.items():

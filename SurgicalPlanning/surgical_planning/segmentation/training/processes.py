@@ -6,6 +6,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -14,6 +15,7 @@ from torch import distributed, multiprocessing
 from surgical_planning.errors import InputError
 
 Work = Callable[[torch.device], object]
+_PATIENCE = timedelta(minutes=5)  # with another process, before it is taken for dead
 
 
 def together(lead: Work, follow: Work, count: int, device: torch.device) -> None:
@@ -52,7 +54,7 @@ def _member(work: Work, rank: int, address: str, count: int, kind: str, threads:
     if kind == "cuda":
         torch.cuda.set_device(device)
     backend = "nccl" if kind == "cuda" else "gloo"
-    distributed.init_process_group(backend, address, world_size=count, rank=rank)
+    distributed.init_process_group(backend, address, _PATIENCE, count, rank)
     try:
         work(device)
         distributed.barrier()
