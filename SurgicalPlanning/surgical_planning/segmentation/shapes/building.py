@@ -24,7 +24,7 @@ from surgical_planning.segmentation.shapes.template import template_of
 
 MOST_SHAPES = 50
 _LEAST_DICE = 0.7
-_LEAST_SEEN = 0.6  # of a shape that the scan cuts off; the template stands in for the rest
+_LEAST_SEEN = 0.8  # of a shape that the scan cuts off; the template stands in for the rest
 _MOST_IMAGES = 8
 
 

@@ -104,7 +104,10 @@ class Evidence:
         seen = self.scanned.holds(vertices)
         usual = float(np.median(distances[seen])) if seen.any() else 0.0
         far = distances > max(1.5 * usual, 1.1 * shape.edge)
-        gap = shape.net.widened(shape.net.rings(far & seen))
+        # Evidence straight above or below a landmark shows a wrong thickness, not a break.
+        offsets = self.points[point] - vertices
+        beside = np.abs((offsets * normals).sum(axis=1)) < 0.8 * distances
+        gap = shape.net.widened(shape.net.rings(far & seen) & beside)
         weights = (seen & ~gap) * 1.0
         pulls = weights[:, None] * self.points[point]
         # Evidence deep inside the shape is the face of a break, or a cavity.
