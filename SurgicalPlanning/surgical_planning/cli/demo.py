@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.demo_tracking import show_tracking
 from surgical_planning.cli.plan import Out, Seed
 from surgical_planning.cli.segment import show_findings
 from surgical_planning.cli.terminal import progress_bar, say, show_plan
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def demo(out: Out, seed: Seed = 0) -> None:
-    """Generate the CT of a temporal bone, segment it, and plan a drill path to its cochlea."""
+    """Generate the CT of a temporal bone, segment it, plan a drill path, and follow a drill."""
     from surgical_planning.planning.demo import write_demo
 
     phantom, labels = sp.temporal_bone(seed), out / "phantom.seg.nrrd"
@@ -32,6 +33,7 @@ def demo(out: Out, seed: Seed = 0) -> None:
     show_plan(plan)
     if plan.trajectories:
         _judge(phantom, plan)
+        show_tracking(phantom.anatomy, plan, out / "tracking", seed)
     say(f"Wrote {problem}, {out / 'plan.json'} and {out / 'report.html'}")
     raise typer.Exit(0 if plan.trajectories else 1)
 
