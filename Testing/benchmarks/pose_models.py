@@ -1,6 +1,6 @@
 """Train the shipped detectors, and the models of the cross-validations, into a folder.
 
-Finished models are kept and stopped ones go on. All of them take about an hour on one core.
+Finished models are kept and stopped ones go on. All of them take about 40 minutes on one core.
 """
 
 import argparse
@@ -52,10 +52,10 @@ def recipes():
 
     return {
         "retinal": (rmit, {"steps": 9000, "closer_look": True}),
-        "robotic": (endovis, {"steps": 5000, "side": 192}),
-        **dict(folds("endovis", endovis, steps=1500, side=192)),
-        "tweezers": (tweezers(), {"steps": 1200, "side": 160}),
-        **dict(folds("rmit", rmit, steps=1500, closer_look=True)),
+        "robotic": (endovis, {"steps": 3500, "side": 192}),
+        **dict(folds("endovis", endovis, steps=800, side=192)),
+        "tweezers": (tweezers(), {"steps": 700, "side": 160}),
+        **dict(folds("rmit", rmit, steps=800, closer_look=True)),
     }
 
 

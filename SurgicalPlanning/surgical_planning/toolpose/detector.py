@@ -109,7 +109,8 @@ class Detector:
 
 
 def _detection(skeleton: Skeleton, look: _Look, frame: Frame) -> Detection:
-    presence = (1 + math.tanh(look.logit / 2)) / 2
+    # Unfamiliar scenes can raise the logit, but seldom a peak: presence needs one joint too.
+    presence = (1 + math.tanh(look.logit / 2)) / 2 * min(float(look.masses.max()) / VISIBLE, 1)
     points = look.points.clip(-0.5, np.array(frame.shape[1::-1]) - 0.5).tolist()
     found = zip(skeleton.joints, points, (look.masses * presence).tolist(), strict=True)
     joints = tuple(Joint(name, x, y, sure, sure >= VISIBLE) for name, (x, y), sure in found)

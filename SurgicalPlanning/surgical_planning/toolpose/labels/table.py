@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,7 +28,7 @@ Layout = dict[str, dict[str, str]]  # instrument -> joint -> its columns' name, 
 
 
 def column_name(text: str) -> str:
-    return heading(text).replace(" ", "_")
+    return heading(unicodedata.normalize("NFC", text)).replace(" ", "_")
 
 
 def read_table(path: Path, media: Path, instrument: str) -> list[LabelledFrame]:

@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from surgical_planning.anatomy.input_files import suffix_among
 from surgical_planning.errors import InputError
 from surgical_planning.toolpose.detection import Frame
@@ -91,7 +93,7 @@ def _check_fit(labelled: LabelledFrame, image: Frame) -> None:
     height, width = image.shape[:2]
     for instrument, label in labelled.instruments.items():
         for joint, point in label.joints.items():
-            if point and not max(abs(point[0] / width - 0.5), abs(point[1] / height - 0.5)) < 0.6:
+            if point and not (np.abs(np.divide(point, (width, height)) - 0.5) < 0.6).all():
                 raise InputError(
                     f"{labelled.source}, frame {labelled.frame}: {joint} of {instrument} is at "
                     f"({point[0]:g}, {point[1]:g}), outside the {width}x{height} frame. Give "
