@@ -61,7 +61,8 @@ class Shape:
 
     def surface(self, step: float, within: Floats | None = None) -> Floats:
         """Points on the surface, about `step` apart. Thin parts and open meshes are not lost."""
-        near = self.cells(step, within, step)
+        # With voxels of just this size, each point would lie either on a face or a step off it.
+        near = self.cells(step, within, step + 10 * TOUCHING)
         return self.nearest(near[~self.holds(near)])
 
 
