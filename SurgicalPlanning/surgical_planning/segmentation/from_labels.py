@@ -26,6 +26,12 @@ from surgical_planning.segmentation.working import working_image
 
 _SIDES = {"left": "left", "l": "left", "lt": "left", "right": "right", "r": "right", "rt": "right"}
 _FILLERS = {"gland", "glnd", "bone", "a"}  # as in 'parotid_gland_left', 'Bone_Mandible', 'A_Aorta'
+# Of the ABL temporal-bone extension and TotalSegmentator. A merged label has no one shape.
+_SYNONYMS = {
+    "bonyinnerear": "bonylabyrinth",
+    "carotidartery": "internalcarotidartery",
+    "auditorycanal": "externalauditorycanal",
+}
 
 
 def regularize(
@@ -123,4 +129,5 @@ def matched_segments(segments: list[str], model: Model, names: Mapping[str, str]
 def _key(name: str) -> tuple[str, str | None]:
     words = re.findall(r"[^\W_]+", name.lower().replace("oesoph", "esoph"))
     side = next((_SIDES[word] for word in words if word in _SIDES), None)
-    return "".join(word for word in words if word not in {*_SIDES, *_FILLERS}) or name, side
+    stem = "".join(word for word in words if word not in {*_SIDES, *_FILLERS}) or name
+    return _SYNONYMS.get(stem, stem), side

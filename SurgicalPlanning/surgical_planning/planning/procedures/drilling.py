@@ -12,7 +12,7 @@ from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Pose
 from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case, Placement, poses
 from surgical_planning.planning.procedures.cortex import Cortex
-from surgical_planning.planning.procedures.ear import STEP, Ear
+from surgical_planning.planning.procedures.ear import LABYRINTH_REACH, STEP, Ear
 from surgical_planning.planning.procedures.label_ends import mark_label_ends
 from surgical_planning.planning.procedures.room import Room
 from surgical_planning.planning.procedures.sampling import (
@@ -52,10 +52,9 @@ def through_the_facial_recess(case: Case) -> Placement:
     ear = Ear.of(case)
     goals = case.targets
     if goals is None:
-        window = ear.round_window()
+        window = _round_window(ear)
         near = case.shape("cochlea").surface(STEP / 2, box_round(window, ROUND_WINDOW_RADIUS))
         goals = np.vstack([window, near[norm(near - window) < ROUND_WINDOW_RADIUS]])
-        case.notes.append(f"The round window is not labelled. It is estimated at {ras(window)}.")
     return _drilled(ear, goals, [Gate(_facial_recess(ear, goals.mean(axis=0)))])
 
 
@@ -84,6 +83,23 @@ def behind_the_labyrinth(case: Case) -> Placement:
     under = ear.middle + ear.turned(UNDER_THE_VESTIBULE)
     hull = ConvexHull(np.vstack([canals[:: len(canals) // 300 + 1], under])).equations
     return _drilled(ear, _canal_wall(ear), [behind, below], hull)
+
+
+def _round_window(ear: Ear) -> Floats:
+    """The point of the cochlea under this ear's label of it or, without one, an estimate."""
+    labelled, notes = ear.surface("round_window", reach=LABYRINTH_REACH), ear.case.notes
+    if not len(labelled):
+        window = ear.round_window()
+        notes.append(f"The round window is not labelled. It is estimated at {ras(window)}.")
+        return window
+    middle = labelled.mean(axis=0)
+    window = ear.case.needed("cochlea").nearest(middle)
+    if (gap := norm(window - middle)) > 2 * ROUND_WINDOW_RADIUS:
+        raise InputError(
+            f"The round window's label lies {gap:.1f} mm from the cochlea. Correct or remove it."
+        )
+    notes.append(f"The round window is taken from its label, at {ras(window)}.")
+    return window
 
 
 def _ball(centre: Floats, radius: float) -> Floats:
