@@ -54,6 +54,7 @@ _EXPORTS = {
     "planning.solving": ["plan"],
     "planning.warm_up": ["warm_up"],
     "segmentation.from_labels": ["regularize"],
+    "segmentation.guided.ear": ["segment_ear"],
     "segmentation.model": ["read_segmentation_model"],
     "segmentation.result": ["Finding", "Segmentation"],
     "segmentation.saving": ["save_segmentation"],

@@ -1,0 +1,1 @@
+"""Segmenting an ear from clicks and traced curves, with no trained model."""
