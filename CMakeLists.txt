@@ -19,6 +19,7 @@ include(${Slicer_USE_FILE})
 include(CMake/ModuleFiles.cmake)
 
 add_subdirectory(SurgicalPlanning)
+add_subdirectory(SegmentationModule)
 add_subdirectory(TrajectoryModule)
 add_subdirectory(ToolPoseModule)
 if(BUILD_TESTING)

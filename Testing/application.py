@@ -7,7 +7,12 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-MODULES = [ROOT / "SurgicalPlanning", ROOT / "TrajectoryModule", ROOT / "ToolPoseModule"]
+MODULES = [
+    ROOT / "SurgicalPlanning",
+    ROOT / "SegmentationModule",
+    ROOT / "TrajectoryModule",
+    ROOT / "ToolPoseModule",
+]
 
 
 def slicer_output(*options, modules=MODULES, timeout=900, **variables):

@@ -13,5 +13,6 @@ function(add_tests_in_slicer name)
 endfunction()
 
 add_tests_in_slicer(without_a_window --no-main-window)
+add_tests_in_slicer(segmenting)
 add_tests_in_slicer(with_the_panel)
 add_tests_in_slicer(tracking_panel)

@@ -28,7 +28,9 @@ _JOBS = {
         "touch_landmark",
         "write_rig",
     ],
+    "segmenting": ["phantom_ct", "regularize", "segment", "segment_ear"],
     "set_up": ["phantom", "warm_up"],
+    "training_sets": ["add_training_case", "train_segmentation"],
 }
 _HOMES = {name: module for module, names in _JOBS.items() for name in names}
 

@@ -38,18 +38,20 @@ def segments_of(node: Node) -> list[Any]:
 
 def stamp(node: Node) -> Hashable:
     """Cheap, and changes whenever the node's description or its place in the world may have."""
+    return content_stamp(node), placement_stamp(node)
+
+
+def content_stamp(node: Node) -> Hashable:
     if not is_segmentation(node):
-        content: Hashable = node.GetName(), node.GetAttribute(SHEET), _time(node.GetMesh())
-    else:
-        source = node.GetSegmentation().GetSourceRepresentationName()
-        content = (
-            node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY),
-            *(
-                (s.GetName(), s.GetLabelValue(), _time(s.GetRepresentation(source)))
-                for s in segments_of(node)
-            ),
-        )
-    return content, placement_stamp(node)
+        return node.GetName(), node.GetAttribute(SHEET), _time(node.GetMesh())
+    source = node.GetSegmentation().GetSourceRepresentationName()
+    return (
+        node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY),
+        *(
+            (s.GetName(), s.GetLabelValue(), _time(s.GetRepresentation(source)))
+            for s in segments_of(node)
+        ),
+    )
 
 
 def structure_names(node: Node) -> list[str]:

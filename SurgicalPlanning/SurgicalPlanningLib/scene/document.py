@@ -65,9 +65,9 @@ class Document:
 
     def own(self, role: str, kind: str, name: str) -> Node:
         """The node of a role, made if there is none and filed in this document's folder."""
-        if node := self.reference(role):
-            return node
-        node = add_node(kind, name)
+        return self.reference(role) or self.take_over(role, add_node(kind, name))
+
+    def take_over(self, role: str, node: Node) -> Node:
         node.SetAttribute(_OWNED, role)
         self.node.SetNodeReferenceID(role, node.GetID())
         if node.IsA("vtkMRMLDisplayableNode"):

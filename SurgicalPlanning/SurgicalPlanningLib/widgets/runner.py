@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 import slicer
 from surgical_planning.errors import Cancelled, InputError
 from SurgicalPlanningLib import packages
+from SurgicalPlanningLib.worker.client import Worker
 from SurgicalPlanningLib.worker.failures import WorkerError
 from SurgicalPlanningLib.worker.operation import Operation, Steps
 from SurgicalPlanningLib.worker.shared import shared_worker
@@ -21,10 +22,15 @@ QUICK_ANSWER = 0.025  # waited for at once, so that it is drawn in the same fram
 
 
 class Runner:
-    """`on_end` is called once for each operation that is not replaced, with its error or None."""
+    """`on_end` is called once for each operation that is not replaced, with its error or None.
 
-    def __init__(self, on_end: Callable[[Exception | None], None]) -> None:
-        self._on_end = on_end
+    Work of hours is given a `worker` of its own, so that it holds up no other.
+    """
+
+    def __init__(
+        self, on_end: Callable[[Exception | None], None], worker: Worker | None = None
+    ) -> None:
+        self._on_end, self._worker = on_end, worker or shared_worker()
         self._operation: Operation[Any] | None = None
         self._then: Callable[[Any], Any] | None = None
         self._doing, self._installing = "", False
@@ -67,7 +73,7 @@ class Runner:
             return
         finally:
             self._installing = False
-        self._operation, self._doing, self._then = Operation(shared_worker(), steps), doing, then
+        self._operation, self._doing, self._then = Operation(self._worker, steps), doing, then
         self._show(0, doing)
         self.widget.show()
         self._timer.start()
@@ -86,8 +92,8 @@ class Runner:
     def _tick(self) -> None:
         if not (operation := self._operation):
             # A cancelled job is followed until it stops, so that it can be killed if it does not.
-            shared_worker().poll(WAIT)
-            if not shared_worker().busy:
+            self._worker.poll(WAIT)
+            if not self._worker.busy:
                 self._timer.stop()
             return
         if slicer.mrmlScene.IsBatchProcessing():  # a scene is being closed or loaded

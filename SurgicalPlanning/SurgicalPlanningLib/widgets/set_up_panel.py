@@ -30,6 +30,7 @@ class SetUpPanel(Form):
         self.on_click(ui.install, self.restart)
         self.on_click(ui.restart, self.restart)
         self.on_click(ui.phantom, self.load_phantom)
+        self.on_click(ui.openSegmenter, lambda: slicer.util.selectModule("SegmentationModule"))
         self.on_click(ui.openPlanner, lambda: slicer.util.selectModule("TrajectoryModule"))
         self.on_click(ui.browse, self._browse)
         self.on(ui.python, "editingFinished()", lambda: self._use_python(ui.python.text.strip()))
@@ -45,6 +46,7 @@ class SetUpPanel(Form):
         else:
             say(ui.packages, _("All packages are installed."), Tone.GOOD)
         ui.install.setVisible(bool(lacking))
+        ui.openSegmenter.setEnabled(hasattr(slicer.modules, "segmentationmodule"))
         ui.openPlanner.setEnabled(hasattr(slicer.modules, "trajectorymodule"))
         with self.filling():
             ui.python.setText(own_python())

@@ -32,6 +32,10 @@ def interpreter() -> Interpreter:
 
 @cache
 def shared_worker() -> Worker:
+    return new_worker()
+
+
+def new_worker() -> Worker:
     worker = Worker(interpreter)
     atexit.register(worker.stop)
     return worker

@@ -19,9 +19,10 @@ def problem_file(name):
     return Path(os.environ["SURGPLAN_DATA"], "problems", f"{name}.json")
 
 
-def assert_no_error_was_logged():
+def assert_no_error_was_logged(but=None):
     lines = Path(slicer.app.errorLogModel().filePath).read_text(errors="replace").splitlines()
     errors = [line for line in lines if re.match(r"\[(CRITICAL|ERROR|FATAL)\].*? - \s*\S", line)]
+    errors = [line for line in errors if not (but and but in line)]
     assert lines
     assert not errors, errors
 
@@ -86,6 +87,18 @@ def mouse_in_3d(kind, position):
     x, y, _ = (pixels / view.devicePixelRatioF() for pixels in renderer.GetDisplayPoint())
     surface = next(child for child in view.children() if child.inherits("QOpenGLWidget"))
     send_mouse(surface, kind, x, view.height - y)
+
+
+def click_in_the_red_view(position, button=qt.Qt.LeftButton):
+    view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
+    view.mrmlSliceNode().JumpSliceByCentering(*position)
+    x, y, _ = view.convertRASToXYZ([*map(float, position)])
+    at = qt.QPointF(x, view.height - 1 - y)
+    surface = next(child for child in view.children() if child.inherits("QOpenGLWidget"))
+    send_mouse(surface, "hover", at.x(), at.y())
+    for kind, held in ((qt.QEvent.MouseButtonPress, button), (qt.QEvent.MouseButtonRelease, 0)):
+        qt.QApplication.sendEvent(surface, qt.QMouseEvent(kind, at, button, held, qt.Qt.NoModifier))
+    slicer.app.processEvents()
 
 
 def grab(position):

@@ -11,7 +11,7 @@ from driving import assert_no_error_was_logged, problem_file
 
 import slicer
 
-MODULES = ("SurgicalPlanning", "TrajectoryModule")
+MODULES = ("SurgicalPlanning", "SegmentationModule", "TrajectoryModule")
 IMPORTED_AT_THE_START = set(sys.modules)
 
 

@@ -45,6 +45,10 @@ def test_the_modules_load_without_sample_data_and_dicom():
     )
 
 
+def test_the_segmentation_panel_works():
+    run_all_of("segmenting")
+
+
 def test_the_tracking_panel_works():
     run_all_of("tracking_panel")
 

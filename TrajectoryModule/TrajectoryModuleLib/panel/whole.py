@@ -15,6 +15,7 @@ from SurgicalPlanningLib import packages
 from SurgicalPlanningLib.scene.nodes import Node, Observers, add_node, in_scene
 from SurgicalPlanningLib.widgets.placing import PointPicker, is_placing
 from SurgicalPlanningLib.widgets.runner import Runner
+from SurgicalPlanningLib.widgets.scrolling import scroll_to, scrolled_column
 from SurgicalPlanningLib.widgets.text import Tone
 from SurgicalPlanningLib.widgets.viewing import centre_slices, frame
 from SurgicalPlanningLib.worker.failures import ChangedError
@@ -117,22 +118,8 @@ class Panel:
         self._in_sight = section
         self._changed()
 
-    def _scroll(self, section: Section) -> None:
-        for _level in range(4):  # each nested layout makes room for what the section now shows
-            qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
-        self.scroll.verticalScrollBar().setValue(section.widget.y)
-
     def _lay_out(self, layout: Any) -> None:
-        self.scroll, inner = qt.QScrollArea(), qt.QWidget()
-        column = qt.QVBoxLayout(inner)
-        column.setContentsMargins(0, 0, 2, 0)
-        for section in self._sections[:-1]:
-            column.addWidget(section.widget)
-        column.addStretch(1)
-        self.scroll.setWidget(inner)
-        self.scroll.setWidgetResizable(True)
-        self.scroll.setFrameShape(qt.QFrame.NoFrame)
-        self.scroll.setMinimumWidth(inner.fontMetrics().width("x") * 66)
+        self.scroll = scrolled_column(section.widget for section in self._sections[:-1])
         layout.addWidget(self.scroll, 1)
         layout.addWidget(self.actions.widget)
 
@@ -176,7 +163,7 @@ class Panel:
         self._frame_new_ends()
         if section := self._in_sight:
             self._in_sight = None
-            self._scroll(section)
+            scroll_to(self.scroll, section.widget)
 
     def _fill(self) -> None:
         if (now := self._fingerprint()) != self._seen:

@@ -1,0 +1,1 @@
+"""The CT Segmentation module. Only `panel` needs Qt."""

@@ -1,0 +1,101 @@
+"""Segmenting with a model, with or without hints, and regularising other labels."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+from slicer.i18n import tr as _
+
+from SegmentationModuleLib import marks, models, work
+from SegmentationModuleLib.panel.section import Section, chosen_node, fill_nodes, keep_placing
+from surgical_planning.errors import InputError
+from SurgicalPlanningLib.scene.document import users_nodes
+from SurgicalPlanningLib.widgets.form import choice_of, fill_choices
+from SurgicalPlanningLib.widgets.text import Tone, say, spoken
+
+if TYPE_CHECKING:
+    from SegmentationModuleLib.panel.whole import Panel
+
+
+class ModelSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__("Model", panel)
+        ui = self.ui
+        self.on(ui.model, "activated(int)", lambda _: self.use(choice_of(ui.model)))
+        self.on_click(ui.browse, self._browse)
+        self.on_click(ui.card, self._open_card)
+        self.on_click(ui.apply, self._apply)
+        self.on_click(ui.box, partial(self._place, "ROI"))
+        self.on_click(ui.points, partial(self._place, "Fiducial"))
+        self.on_click(ui.removeHint, lambda: panel.logic.hint(choice_of(ui.structure) or ""))
+        self.on_click(ui.regularize, self._regularize)
+
+    def fill(self) -> None:
+        ui, source = self.ui, self.case.read("model")
+        known = dict.fromkeys(filter(None, [*models.known_models(), source]))
+        fill_choices(ui.model, [(_("None"), None), *((Path(m).name, m) for m in known)], source)
+        ui.model.setToolTip(source or "")
+        model = self._described(source)
+        names = model.structures if model else []
+        current = choice_of(ui.structure)
+        fill_choices(ui.structure, [(spoken(name), name) for name in names], current)
+        ui.structure.setCurrentIndex(max(ui.structure.currentIndex, 0))
+        hinted = ", ".join(map(spoken, marks.hint_markups(self.case)))
+        say(ui.hinted, hinted and _("Hints: {names}").format(names=hinted))
+        ui.onlyHinted.setEnabled(bool(hinted))
+        fill_nodes(ui.labels, users_nodes("Segmentation"), chosen_node(ui.labels), _("None"))
+        ui.card.setEnabled(bool(model and model.card.is_file()))
+        ui.regularize.setEnabled(bool(model))
+        for button in (ui.apply, ui.box, ui.points, ui.removeHint):
+            button.setEnabled(bool(model and self.case.scan))
+
+    def use(self, model: models.ModelSource | None) -> None:
+        if model:
+            self.panel.logic.set_model(model)
+        else:
+            self.case.write("model", None)
+
+    def _described(self, source: str | None) -> models.Summary | None:
+        try:
+            model = models.summary(source) if source else None
+        except InputError as error:
+            say(self.ui.about, str(error), Tone.BAD)
+            return None
+        if not model:
+            say(self.ui.about, "")
+        elif model.simulated_only:
+            say(self.ui.about, _("Trained on simulated CT only: not for patients."), Tone.CAUTION)
+        else:
+            names = ", ".join(map(spoken, model.structures))
+            say(self.ui.about, ": ".join(filter(None, [model.body_part.capitalize(), names])))
+        return model
+
+    def _browse(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("A model's folder")):
+            self.use(folder)
+
+    def _open_card(self) -> None:
+        """Shown here, since the desktop may have nothing that opens Markdown."""
+        card, page = models.summary(self.case.read("model")).card, qt.QPlainTextEdit(self.widget)
+        page.setWindowFlags(qt.Qt.Window)
+        page.setAttribute(qt.Qt.WA_DeleteOnClose)
+        page.setWindowTitle(card.parent.name)
+        page.setReadOnly(True)
+        page.setPlainText(card.read_text(encoding="utf-8", errors="replace"))
+        page.resize(900, 600)
+        page.show()
+
+    def _place(self, kind: str) -> None:
+        keep_placing(marks.new_hint(self.case, choice_of(self.ui.structure) or "", kind))
+
+    def _apply(self) -> None:
+        networks = not (self.ui.onlyHinted.enabled and self.ui.onlyHinted.checked)
+        steps = work.segment(self.case, networks=networks, partial=self.ui.partial.checked)
+        self.panel.segment(steps, _("Segmenting"), ["segment"] if networks else [])
+
+    def _regularize(self) -> None:
+        steps = work.regularize(self.case, chosen_node(self.ui.labels))
+        self.panel.segment(steps, _("Regularising"))

@@ -1,0 +1,28 @@
+"""A column of sections that scrolls, so that progress and messages stay in sight below it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import qt
+
+
+def scrolled_column(widgets: Iterable[Any]) -> Any:
+    scroll, inner = qt.QScrollArea(), qt.QWidget()
+    column = qt.QVBoxLayout(inner)
+    column.setContentsMargins(0, 0, 2, 0)
+    for widget in widgets:
+        column.addWidget(widget)
+    column.addStretch(1)
+    scroll.setWidget(inner)
+    scroll.setWidgetResizable(True)
+    scroll.setFrameShape(qt.QFrame.NoFrame)
+    scroll.setMinimumWidth(inner.fontMetrics().width("x") * 66)
+    return scroll
+
+
+def scroll_to(scroll: Any, widget: Any) -> None:
+    for _level in range(4):  # each nested layout makes room for what the section now shows
+        qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)
+    scroll.verticalScrollBar().setValue(widget.y)
