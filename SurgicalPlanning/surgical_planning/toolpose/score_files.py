@@ -69,7 +69,8 @@ def _chart(joints: list[JointScore], curves: list[list[float]]) -> str:
         return f'<text x="{across}" y="{down}" text-anchor="{anchor}">{escape(str(words))}</text>'
 
     parts = [text(x(20), y(0) + 38, "Threshold (pixels)")]
-    parts.append(f'<g transform="rotate(-90)">{text(-y(50), 20, "Joints within it (%)")}</g>')
+    upright = text(0, 0, "Joints within it (%)")
+    parts.append(f'<g transform="translate(20 {y(50)}) rotate(-90)">{upright}</g>')
     for pixels in _THRESHOLDS[::5]:
         parts.append(f'<path d="M{x(pixels)} {y(0)}V{y(100)}" stroke="#ddd"/>')
         parts.append(text(x(pixels), y(0) + 18, pixels))
