@@ -69,7 +69,10 @@ class Tracking(unittest.TestCase):
             )
             return condition(self.stream.shown)
 
-        wait_until(reached)
+        try:
+            wait_until(reached)
+        except AssertionError as error:
+            self.fail(f"{error}: {self.stream.shown.message} {self.panel.rate.text}")
 
     def picture(self, name):
         """Of this very moment: the stream is held while the window is drawn."""
