@@ -127,3 +127,16 @@ def test_what_cannot_be_used_is_refused(home, tmp_path):
     other = [replace(labels[0], instruments={"hook": sp.InstrumentLabel(False)})]
     with pytest.raises(sp.InputError, match="knows forceps, but the labels are of hook"):
         sp.score_pose(sp.Detector(home / "model"), other)
+
+
+def test_an_instrument_that_is_only_absent_is_learnt_from_its_mirror_image(home, tmp_path):
+    sides = {"left_arm": sp.InstrumentLabel(False)}
+    labels = [
+        replace(each, instruments=sides | {"right_arm": each.instruments["forceps"]})
+        for each in sp.read_labels(home / "labels.csv")[:2]
+    ]
+    declared = sp.Detector(sp.train_pose(labels, tmp_path, steps=1)).instruments
+    assert {each.name: each.joints for each in declared} == {
+        "right_arm": JOINTS,
+        "left_arm": JOINTS,
+    }

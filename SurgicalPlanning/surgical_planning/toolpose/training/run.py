@@ -24,7 +24,11 @@ from surgical_planning.toolpose.maps import cross_entropy
 from surgical_planning.toolpose.model import WEIGHTS_FILE, Pairs, PoseModel, write_model
 from surgical_planning.toolpose.networks import NETWORKS, build_network
 from surgical_planning.toolpose.training.examples import OVERSAMPLING, Example, Layout
-from surgical_planning.toolpose.training.skeletons import mirror_names, skeletons
+from surgical_planning.toolpose.training.skeletons import (
+    mirror_names,
+    skeletons,
+    with_mirror_images,
+)
 from surgical_planning.toolpose.training.views import Views
 
 # Small crops are cheap, and large ones keep the network from relying on a crop's edges.
@@ -110,6 +114,8 @@ def _declare(
     instruments = skeletons(labels, mirror)
     # Without a known pair of joints there may be an unknown one, which a flip would mislabel.
     flip = flip and any(joint in mirror for each in instruments for joint in each.joints)
+    if flip:
+        instruments = with_mirror_images(instruments, mirror)
     shape = np.array(next(with_images(labels[:1]))[1].shape[1::-1])
     usual, multiple = (480, 32) if network == "paper" else (240, 1)
     size = np.round(shape * (side or usual) / shape.min() / multiple).astype(int) * multiple

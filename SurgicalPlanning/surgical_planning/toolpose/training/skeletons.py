@@ -32,6 +32,15 @@ def mirror_names(labels: Sequence[LabelledFrame], swaps: Pairs) -> dict[str, str
     return {name: other for name, other in mirror.items() if other != name and other in names}
 
 
+def with_mirror_images(
+    instruments: tuple[Skeleton, ...], mirror: dict[str, str]
+) -> tuple[Skeleton, ...]:
+    """Flips show the other side's instrument too, even if it was only ever labelled as absent."""
+    known = {each.name for each in instruments}
+    lone = [each for each in instruments if mirror.get(each.name, each.name) not in known]
+    return (*instruments, *(each.replace(name=mirror[each.name]) for each in lone))
+
+
 def skeletons(labels: Sequence[LabelledFrame], mirror: dict[str, str]) -> tuple[Skeleton, ...]:
     """Links form the shortest tree in which no joint is linked to its own mirror image."""
     found = []
