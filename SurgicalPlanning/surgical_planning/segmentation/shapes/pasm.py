@@ -17,7 +17,7 @@ Start = Literal["rigid", "nonrigid"]
 _IN_SPACE = (None,) * 3
 _SOFTENING = tuple(np.geomspace(300, 2, 9).tolist())
 _FINAL = (1.0, 0.6, 0.4, 0.3)
-_TRUSTED, _SEARCHING = 0.45, 1.5  # how far, in steps of a profile, the scan may move a target
+_TRUSTED, _SEARCHING = 0.7, 1.5  # how far, in steps of a profile, the scan may move a target
 _ISLAND = 0.15  # a piece with more of the evidence than this is never taken for one
 
 
