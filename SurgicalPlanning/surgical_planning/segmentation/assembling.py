@@ -10,6 +10,7 @@ import numpy as np
 
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.model import FRAGMENT, Colour, Grid, Mesh, Structure
+from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import structure_of
 from surgical_planning.segmentation.regularising import Outcome
 from surgical_planning.segmentation.solid import surface_of, volume_of
@@ -31,14 +32,14 @@ def without_overlaps(outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
             claim = (masks if yields else cores)[other].within(masks[name].grid)
             if claim.any():
                 masks[name].values[claim & ~cores[name].values] = False
-    return dict(outcomes) | {
-        name: replace(
-            outcomes[name],
-            mask=mask,
-            finding=outcomes[name].finding.replace(volume=volume_of(mask)),
-        )
-        for name, mask in masks.items()
-    }
+    settled = dict(outcomes)
+    for name, mask in masks.items():
+        if (volume := volume_of(mask)) != outcomes[name].finding.volume:
+            finding = outcomes[name].finding.replace(
+                volume=volume, pieces=pieces_of(mask.values)[1]
+            )
+            settled[name] = replace(outcomes[name], mask=mask if volume else None, finding=finding)
+    return settled
 
 
 def structures_of(

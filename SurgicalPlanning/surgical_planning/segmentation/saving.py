@@ -14,7 +14,7 @@ from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.writing import write_mesh, write_scan, write_segmentation
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among, write_text
-from surgical_planning.schema import versioned_text
+from surgical_planning.schema import read_versioned, versioned_text
 from surgical_planning.segmentation.result import Segmentation
 
 KIND, VERSION = "findings", 1
@@ -58,7 +58,7 @@ def save_segmentation(
     if raw:
         write_segmentation(result.raw, unshaped)
     # A folder of meshes is read as an anatomy, so none of an earlier result may stay in it.
-    for stale in set(beside(path, ".meshes").glob("*.stl") if meshes else ()) - set(written):
+    for stale in set(_meshes_listed_in(findings, beside(path, ".meshes"))) - set(written):
         stale.unlink()
     write_segmentation(result.anatomy, path)
     rows = [
@@ -69,9 +69,18 @@ def save_segmentation(
         "model": result.model,
         "notes": result.notes,
         "structures": rows,
+        "meshes": [target.name for target in surfaces.values()],
     }
     write_text(findings, versioned_text(KIND, VERSION, fields))
     return written
+
+
+def _meshes_listed_in(findings: Path, folder: Path) -> list[Path]:
+    try:
+        listed = read_versioned(findings, KIND, VERSION).get("meshes", ())
+    except InputError:
+        return []
+    return [path for path in folder.glob("*.stl") if path.name in listed]
 
 
 def _files(folder: Path, names: Iterable[str], suffix: str) -> dict[str, Path]:

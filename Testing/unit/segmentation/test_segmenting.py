@@ -119,9 +119,10 @@ def test_the_commands_write_their_files_and_spare_their_inputs(toy_model, toy_ca
     assert (
         run("regularize", "a.raw.seg.nrrd", *model, "--scan", scan, "--out", "b.seg.nrrd")[0] == 0
     )
+    Path("a.meshes/mine.stl").touch()
     box = ["--box", "gland_left=-32,-10,-13,-16,6,13", "--networks", "none"]
     assert run("segment", scan, *model, *box, "--out", "a.seg.nrrd")[0] == 0
-    assert [path.name for path in Path("a.meshes").iterdir()] == ["gland_left.stl"]
+    assert {path.name for path in Path("a.meshes").iterdir()} == {"gland_left.stl", "mine.stl"}
     for arguments, message in [
         (["regularize", "b.seg.nrrd", *model, "--out", "b.seg.nrrd"], "is an input"),
         (["segment", scan, *model, "--out", "c.nii"], "must end in .seg.nrrd"),

@@ -21,7 +21,6 @@ from surgical_planning.anatomy.dicom.headers import (
 from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.scan import Scan
 from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
-from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import LPS_TO_RAS, check_size, checked_grid
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
@@ -45,8 +44,10 @@ def read_series(path: Path, choice: str | int | None) -> Scan:
         kind = "an MRI" if series.modality == "MR" else f"of the modality '{series.modality}'"
         raise InputError(f"{path}: series {series.key} is {kind}, not a CT.")
     if series.images[0].steps is None:
-        volume = read_with_itk((series.images[0].path,), "GDCMImageIO")
-        return Scan(volume.voxels[0], volume.grid, volume.files)
+        raise InputError(
+            f"{path}: series {series.key} has all its slices in one file, whose geometry is not "
+            "read here. Load it in Slicer, and save it as NRRD."
+        )
     return _stacked(path, series)
 
 
