@@ -1,6 +1,9 @@
 """Trains the shipped segmentation models, and those that leave a test case out.
 
 SURGPLAN_DATA=... python Testing/benchmarks/segmentation_models.py FOLDER MODEL...
+
+In this order: head-neck-first head-neck thorax-without-chest thorax temporal-bone-phantom
+ears-without-138 ears-without-143 ears-without-151
 """
 
 import csv
@@ -62,9 +65,9 @@ def simulated(labels, count, folder, first_seed=0):
     return paths
 
 
-def head_neck(folder):
+def head_neck(folder, clean):
     """Where a CT is blanked round the brainstem or the cord, their outline is not learnt."""
-    for row in openkbp("train") + openkbp("validation", clean=True):
+    for row in openkbp("train", clean) + openkbp("validation", clean=True):
         scan, labels = OPENKBP / row["ct"], OPENKBP / row["labels"]
         if float(row["outline_leak"]) > 0.05:
             anatomy, air = sp.read_anatomy(labels), sp.read_scan(scan).values <= -1000
@@ -129,11 +132,16 @@ def ears(folder, left_out):
 def recipe(model, folder):
     """The cases, the settings, and the model to start from."""
     settings = sp.TrainingSettings(name=model)
+    head = settings.replace(
+        body_part="the head and neck", structures=HEAD_ORGANS, spacing=(4.35, 4.35, 2.7),
+        mirror=True,
+    )  # fmt: skip
+    if model == "head-neck-first":
+        return head_neck(folder, False), head.replace(steps=2400, volume_steps=3200), None
     if model == "head-neck":
-        return head_neck(folder), settings.replace(
-            body_part="the head and neck", structures=HEAD_ORGANS, spacing=(4.35, 4.35, 2.7),
-            mirror=True, steps=2400, volume_steps=3200,
-        ), None  # fmt: skip
+        return head_neck(folder, True), head.replace(
+            steps=600, volume_steps=1100, learning_rate=0.004, seed=1
+        ), "head-neck-first"  # fmt: skip
     if model in ("thorax", "thorax-without-chest"):
         return thorax(folder, model == "thorax"), settings.replace(
             body_part="the chest", structures=CHEST_ORGANS, spacing=(3, 3, 3), variety=1.7,

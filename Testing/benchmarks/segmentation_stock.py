@@ -36,7 +36,7 @@ class Stock(torch.nn.Module):
 def train(folder, minutes):
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    table, settings, _ = listed("head-neck", folder)
+    table, settings, _ = listed("head-neck-first", folder)
     dataset = load(read_cases(table), settings, lambda *_: None)
     patches = Patches([each.example for each in dataset.training], dataset.description)
     network, rng, steps = Stock(), np.random.default_rng(0), 0

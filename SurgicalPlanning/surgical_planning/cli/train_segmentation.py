@@ -42,6 +42,7 @@ def train_segmentation(
     volume_steps: Annotated[
         int | None, typer.Option(help="For the 3D network; 0 for none.  [default: 5/4 of --steps]")
     ] = None,
+    learning_rate: Annotated[float, typer.Option(help="Lower it to refine a model.")] = 0.01,
     variety: Annotated[
         float, typer.Option(help="Scales the random warps: 2 suits a handful of cases.")
     ] = 1.0,
@@ -63,6 +64,7 @@ def train_segmentation(
     settings = sp.TrainingSettings().replace(
         structures=structure, rare=rare, shapeless=shapeless, mirror=mirror, spacing=spacing,
         steps=steps, volume_steps=volume_steps, variety=variety, body_part=body_part, seed=seed,
+        learning_rate=learning_rate,
     )  # fmt: skip
     with progress_bar(lines_every=30) as progress:
         sp.train_segmentation(

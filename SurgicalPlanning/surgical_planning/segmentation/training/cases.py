@@ -85,7 +85,9 @@ def _listed(path: Path, names: Path | None) -> list[Case]:
         for role, cell, file in zip(("scan", "labels"), (scan, labels), files, strict=True):
             if not cell or not file.exists():
                 raise InputError(f"{path}: line {row.line}: no {role} at '{cell}'.")
-        cases.append(Case(files[0], files[1], person or labels, _SPLITS.get(split.lower()), names))
+        cases.append(
+            Case(files[0], files[1], person.lower() or labels, _SPLITS.get(split.lower()), names)
+        )
     return cases
 
 

@@ -64,9 +64,8 @@ class Course:
     def _schedule(self, network: Network) -> Schedule:
         steps = self.settings.steps_in_3d if network.view == "volume" else self.settings.steps
         # Networks that saw the same patches would make the same mistakes.
-        return Schedule(
-            steps, 100 * self.settings.seed + self.training.description.networks.index(network)
-        )
+        seed = 100 * self.settings.seed + self.training.description.networks.index(network)
+        return Schedule(steps, seed, self.settings.learning_rate)
 
     def _checkpoint(self, network: Network) -> Path:
         """Named for all that the weights depend on, so that changed cases start afresh."""

@@ -28,6 +28,7 @@ class TrainingSettings(Strict):
     mirror: bool = False
     steps: Annotated[Steps, Field(ge=1)] = 2400
     volume_steps: Steps | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 0.01
     variety: Annotated[float, Field(ge=0.1, le=3)] = 1.0
     seed: Annotated[int, Field(ge=0)] = 0
 
