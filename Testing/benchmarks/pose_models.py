@@ -53,7 +53,7 @@ def recipes():
     return {
         "retinal": (rmit, {"steps": 9000, "closer_look": True}),
         "robotic": (endovis, {"steps": 3500, "side": 192}),
-        **dict(folds("endovis", endovis, steps=800, side=192)),
+        **dict(folds("endovis", endovis, steps=2000, side=192)),
         "tweezers": (tweezers(), {"steps": 700, "side": 160}),
         **dict(folds("rmit", rmit, steps=800, closer_look=True)),
     }

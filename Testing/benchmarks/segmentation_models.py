@@ -155,7 +155,7 @@ def recipe(model, folder):
         ), None  # fmt: skip
     return ears(folder, model.removeprefix("ears-without-")), ear.replace(
         structures=EAR_ORGANS, shapeless=("sinus_and_dura",), spacing=(0.384, 0.384, 0.384),
-        variety=1.5, steps=600,
+        rare=("chorda_tympani",), variety=1.5, steps=600,
     ), "temporal-bone-phantom"  # fmt: skip
 
 
