@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# PyTorch's threads otherwise spin while they wait, which on a busy machine is ten times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 @pytest.fixture(scope="session")
 def shared():

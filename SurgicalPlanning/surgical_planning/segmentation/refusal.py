@@ -14,7 +14,7 @@ from surgical_planning.segmentation.description import Description
 from surgical_planning.segmentation.result import Finding
 
 _SAMPLE = 2_000_000
-_LEAST_SHOWN = 0.3  # of the usual volume, for the median structure
+_LEAST_SHOWN, _LEAST_IN_ALL = 0.3, 0.4  # of the usual volume: of the median structure, and of all
 _COARSEST = 2.5  # times the model's spacing
 
 
@@ -55,7 +55,8 @@ def check_found_enough(
     """In the wrong part of the body, the networks find little, and do not agree on that."""
     found = {name: each.volume for name, each in findings.items() if each.status != "missing"}
     shares = [found.get(organ.name, 0) / organ.volume for organ in description.structures]
-    if found and (partial or np.median(shares) >= _LEAST_SHOWN):
+    in_all = sum(found.values()) / sum(organ.volume for organ in description.structures)
+    if found and (partial or (np.median(shares) >= _LEAST_SHOWN and in_all >= _LEAST_IN_ALL)):
         return
     part = description.body_part or "the part of the body that it was trained on"
     missing = ", ".join(name for name in findings if name not in found)
