@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,17 @@ def own_planners():
     yield
     for name in set(PLANNERS) - before:
         del PLANNERS[name]
+
+
+@pytest.fixture
+def run_command(monkeypatch, capsys):
+    """Runs `surgplan` in this process, and gives its exit code and all that it printed."""
+    from surgical_planning.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["surgplan", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run

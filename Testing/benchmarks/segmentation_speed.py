@@ -16,16 +16,13 @@ import SimpleITK
 from segmentation_models import DATA, OPENKBP, openkbp
 
 import surgical_planning as sp
-from surgical_planning.anatomy.model import Grid
+from surgical_planning.anatomy.fields import regridded
 
 
 def refined(path, slices):
     """The same body in 512 × 512 × so many voxels, with the noise that such a scan has."""
     scan, shape = sp.read_scan(path), (512, 512, slices)
-    steps = np.divide(scan.grid.shape, shape)
-    finer = np.diag([*steps, 1])
-    finer[:3, 3] = (steps - 1) / 2
-    grid = Grid(shape, scan.grid.ijk_to_ras @ finer)
+    grid = regridded(scan.grid, np.divide(scan.grid.shape, shape), shape)
     values = scan.on(grid, None).astype(np.int16)
     noise = np.random.default_rng(0).normal(0, 12, (7, 512, 512)).astype(np.int16)
     for k, plane in enumerate(values):

@@ -87,6 +87,13 @@ def grid_of(grid: Grid, box: Box) -> Grid:
     return grid.cropped(first, np.array([span.stop for span in box[::-1]]) - first)
 
 
+def regridded(grid: Grid, steps: Array, shape: Sequence[int]) -> Grid:
+    """A grid from the same outer corner, whose voxels span `steps` of the old along i, j and k."""
+    new_to_old = np.diag([*steps, 1.0])
+    new_to_old[:3, 3] = (steps - 1) / 2
+    return Grid((int(shape[0]), int(shape[1]), int(shape[2])), grid.ijk_to_ras @ new_to_old)
+
+
 def box_of(mask: Array, margin: int = 0) -> Box | None:
     """The box round what is set, widened as far as the array allows."""
     rows = np.asarray(mask.any(axis=2))

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.geometry.rigid import rigid_motion
 from surgical_planning.navigation.calibration import tracked
 from surgical_planning.navigation.rig import Rig
 from surgical_planning.navigation.samples import Sample
@@ -71,9 +71,8 @@ def _stays(tips: Floats) -> list[list[int]]:
 
 def _fitted(moving: Floats, fixed: Floats) -> tuple[Floats, Floats]:
     """The rigid motion of least squares, and how far each point then is from its partner."""
-    middle, centre, matrix = moving.mean(axis=0), fixed.mean(axis=0), np.eye(4)
-    matrix[:3, :3] = Rotation.align_vectors(fixed - centre, moving - middle)[0].as_matrix()
-    matrix[:3, 3] = centre - matrix[:3, :3] @ middle
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rigid_motion(moving, fixed)
     return matrix, np.linalg.norm(moving @ matrix[:3, :3].T + matrix[:3, 3] - fixed, axis=1)
 
 

@@ -10,7 +10,14 @@ from scipy import ndimage
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
-from surgical_planning.anatomy.fields import Field, box_round, grid_of, united, voxel_volume
+from surgical_planning.anatomy.fields import (
+    Field,
+    box_round,
+    grid_of,
+    regridded,
+    united,
+    voxel_volume,
+)
 from surgical_planning.anatomy.isosurface import filled, isosurface
 from surgical_planning.anatomy.model import Grid, Mesh
 from surgical_planning.anatomy.overlap import pieces_of
@@ -120,9 +127,7 @@ def surface_of(mask: Field, fit: Fit | None, kept: list[Field], scanned: Grid) -
         return isosurface(mask, smooth=True)
     finest = (np.prod(mask.grid.spacing * mask.grid.shape) / _MESH_VOXELS) ** (1 / 3)
     splits = np.ceil(scanned.spacing / max(fit.shape.edge / 3, finest)).astype(int)
-    fine_to_coarse = np.diag([*1 / splits, 1])
-    fine_to_coarse[:3, 3] = (1 / splits - 1) / 2
-    fine = Grid(tuple((splits * scanned.shape).tolist()), scanned.ijk_to_ras @ fine_to_coarse)
+    fine = regridded(scanned, 1 / splits, (splits * scanned.shape).tolist())
     parts = [filled(fit.mesh, fine)]
     for part in kept:
         grown = Field(

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from surgical_planning.anatomy.fields import Field, box_of
+from surgical_planning.anatomy.fields import Field, box_of, regridded
 from surgical_planning.anatomy.model import Grid
 from surgical_planning.anatomy.scan import AIR
 from surgical_planning.arrays import Array, Floats
@@ -61,10 +61,7 @@ def rescaled(scan: Field, spacing: Floats, limits: tuple[float, float]) -> Field
         shares = along_k[:, first : first + _SLAB]
         reached = np.flatnonzero(shares.any(axis=1))
         total[reached] += np.tensordot(shares[reached], along_j @ slab @ along_i.T, 1)
-    steps = np.divide(grid.shape, shape)
-    new_to_old = np.diag([*steps, 1.0])
-    new_to_old[:3, 3] = (steps - 1) / 2
-    return Field(total, Grid(shape, grid.ijk_to_ras @ new_to_old))
+    return Field(total, regridded(grid, np.divide(grid.shape, shape), shape))
 
 
 def _overlaps(new: int, old: int) -> Array:

@@ -8,7 +8,6 @@ import pytest
 
 import surgical_planning as sp
 from support import block, room, wall_with_slit
-from surgical_planning.cli.main import main
 
 PROBLEM = {
     "format": "surgical-planning/problem",
@@ -22,17 +21,14 @@ PROBLEM = {
 
 
 @pytest.fixture
-def surgplan(tmp_path, monkeypatch, capsys):
+def surgplan(tmp_path, monkeypatch, run_command):
     anatomy = room(facial_nerve=wall_with_slit(1, 5), bone=block(5, 9), empty=block(0, 0))
     sp.write_segmentation(anatomy, tmp_path / "room.seg.nrrd")
     monkeypatch.chdir(tmp_path)
 
     def run(arguments, **changes):
         Path("p.json").write_text(json.dumps(PROBLEM | changes))
-        monkeypatch.setattr(sys, "argv", ["surgplan", *arguments.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, "".join(capsys.readouterr())
+        return run_command(*arguments.split())
 
     return run
 

@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import surgical_planning as sp
-from surgical_planning.cli.main import main
 from tracking import LANDMARKS, exact_rig, held, pivoting, record, serving, spinning, touching
 
 NAVIGATE = "navigate problem.json plan.json --rig rig.json --source"
 
 
 @pytest.fixture
-def surgplan(straight_past_a_nerve, tmp_path, monkeypatch, capsys):
+def surgplan(straight_past_a_nerve, tmp_path, monkeypatch, run_command):
     monkeypatch.chdir(tmp_path)
     plan = straight_past_a_nerve()
     sp.write_segmentation(plan.problem.anatomy, "room.seg.nrrd")
@@ -24,10 +23,7 @@ def surgplan(straight_past_a_nerve, tmp_path, monkeypatch, capsys):
     sp.write_plan(dataclasses.replace(plan, problem=problem), "plan.json")
 
     def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["surgplan", *arguments.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, "".join(capsys.readouterr())
+        return run_command(*arguments.split())
 
     return run
 

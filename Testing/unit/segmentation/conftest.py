@@ -1,9 +1,6 @@
-import sys
-
 import pytest
 
 import surgical_planning as sp
-from surgical_planning.cli.main import main
 from toy_body import write_cases
 
 QUICK = sp.TrainingSettings(steps=45, volume_steps=0, mirror=True, spacing=(2, 2, 2))
@@ -21,13 +18,6 @@ def toy_model(toy_cases, tmp_path_factory):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, run_command):
     monkeypatch.chdir(tmp_path)
-
-    def surgplan(*arguments):
-        monkeypatch.setattr(sys, "argv", ["surgplan", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, "".join(capsys.readouterr())
-
-    return surgplan
+    return run_command

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from surgical_planning.anatomy.fields import Field, box_within
+from surgical_planning.anatomy.fields import Field, box_within, regridded
 from surgical_planning.anatomy.model import Anatomy, Grid
 from surgical_planning.anatomy.packing import masks_of
 from surgical_planning.arrays import Array
@@ -34,9 +34,7 @@ class Stage:
         for value, mask in enumerate(masks.values(), 1):
             labels[box_within(anatomy.grid, mask.grid)][mask.values] = value
         i, j, k = (size // step for size in anatomy.grid.shape)
-        coarse_to_fine = np.diag([step, step, step, 1.0])
-        coarse_to_fine[:3, 3] = (step - 1) / 2
-        grid = Grid((i, j, k), anatomy.grid.ijk_to_ras @ coarse_to_fine)
+        grid = regridded(anatomy.grid, np.full(3, step), (i, j, k))
         return cls(labels[: k * step, : j * step, : i * step], list(masks), step, grid)
 
     def named(self, pattern: str) -> Array:

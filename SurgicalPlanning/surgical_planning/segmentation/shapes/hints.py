@@ -10,11 +10,11 @@ from pydantic import model_validator
 from scipy.sparse import csgraph
 
 from surgical_planning.arrays import Array, Floats
+from surgical_planning.geometry.rigid import rigid_motion
 from surgical_planning.schema import Point, Strict
 from surgical_planning.segmentation.shapes.energy import Fit
 from surgical_planning.segmentation.shapes.evidence import Targets
 from surgical_planning.segmentation.shapes.model import ShapeModel
-from surgical_planning.segmentation.shapes.placing import rigid_motion
 
 
 class Hint(Strict):

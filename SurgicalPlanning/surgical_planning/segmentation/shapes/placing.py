@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from surgical_planning.arrays import Array, Floats
+from surgical_planning.geometry.rigid import rigid_motion
 from surgical_planning.segmentation.shapes.energy import Fit
 from surgical_planning.segmentation.shapes.evidence import Evidence, Targets
 from surgical_planning.segmentation.shapes.model import ShapeModel
@@ -36,14 +36,6 @@ def stretched(fit: Fit, evidence: Evidence) -> Fit:
     moved = (along - ours[0]) * np.ptp(theirs) / np.ptp(ours) + theirs[0]
     targets = Targets(fit.vertices + np.outer(moved - along, axis), np.ones(len(along)))
     return fit.towards(targets, None, sliding=1)
-
-
-def rigid_motion(source: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """The rotation and shift that take points nearest to others."""
-    rotation = Rotation.align_vectors(target - target.mean(0), source - source.mean(0))[
-        0
-    ].as_matrix()
-    return rotation, target.mean(0) - rotation @ source.mean(0)
 
 
 def _some(count: int) -> Array:

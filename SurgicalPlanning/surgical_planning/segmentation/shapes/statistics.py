@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surgical_planning.arrays import Floats
+from surgical_planning.geometry.rigid import rigid_motion
 from surgical_planning.segmentation.shapes.model import ShapeModel
-from surgical_planning.segmentation.shapes.placing import rigid_motion
 
 _MOST_MODES = 16
 _NEGLIGIBLE = 0.3  # edges: modes are added until landmarks lie this near the space
