@@ -6,6 +6,31 @@ import pytest
 
 # PyTorch's threads otherwise spin while they wait, which on a busy machine is ten times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores have workers of their own
+    for variable in ("OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
+        os.environ[variable] = "1"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite takes every core. Named files start sooner in this process."""
+    cores = yield
+    return 0 if config.args_source is config.ArgsSource.ARGS else cores
+
+
+def pytest_testnodeready():
+    """Compile the planner once, while the workers collect their tests."""
+    import surgical_planning as sp
+
+    sp.warm_up(optimiser=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share fixtures share a worker: a file, or a folder with its own conftest.py."""
+    for item in items:
+        together = item.path.parent if item.path.with_name("conftest.py").exists() else item.path
+        item.add_marker(pytest.mark.xdist_group(f"{together.parent.name}-{together.stem}"))
 
 
 @pytest.fixture(scope="session")
