@@ -19,6 +19,7 @@ from surgical_planning.cli.propose import propose
 from surgical_planning.cli.rig import rig_app
 from surgical_planning.cli.segment import regularize, segment
 from surgical_planning.cli.spatial import calibrate_camera, locate
+from surgical_planning.cli.synthesize import synthesize
 from surgical_planning.cli.train_pose import score_pose, train_pose
 from surgical_planning.cli.train_segmentation import train_segmentation
 from surgical_planning.errors import InputError
@@ -38,6 +39,7 @@ app.command()(propose)
 app.command()(plan)
 app.command()(check)
 app.command()(compare)
+app.command()(synthesize)
 app.command()(detect)
 app.command()(train_pose)
 app.command()(score_pose)

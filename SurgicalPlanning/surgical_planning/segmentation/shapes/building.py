@@ -23,7 +23,7 @@ from surgical_planning.segmentation.shapes.statistics import Quality, principal_
 from surgical_planning.segmentation.shapes.template import template_of
 
 MOST_SHAPES = 50
-_LEAST_DICE = 0.7
+LEAST_DICE = 0.7
 _LEAST_SEEN = 0.8  # of a shape that the scan cuts off; the template stands in for the rest
 _MOST_IMAGES = 8
 
@@ -63,17 +63,17 @@ def build_shape(
     shapes, overlaps, views = [], [], list[tuple[Field, Array, Array, Array]]()
     for number, specimen in enumerate(specimens):
         progress(number / len(specimens), "Registering")
-        if (fit := _registered(template, specimen, either_side)) is None:
+        if (fit := registered(template, specimen, either_side)) is None:
             continue
         seen = specimen.scanned.holds(fit.vertices, 1)
         overlaps.append(dice(filled(fit.mesh, specimen.scanned), specimen.mask))
-        if overlaps[-1] >= _LEAST_DICE:
+        if overlaps[-1] >= LEAST_DICE:
             views += [
                 (image, fit.vertices, fit.normals, seen) for image in specimen.images[:_MOST_IMAGES]
             ]
             if seen.mean() >= _LEAST_SEEN:
                 shapes.append(fit.vertices * (1 if fit.shape is template else MIRROR))
-    if not shapes or np.median(overlaps) < _LEAST_DICE:
+    if not shapes or np.median(overlaps) < LEAST_DICE:
         return None
     model, quality = principal_components(template, np.array(shapes), float(np.median(overlaps)))
     if views:
@@ -95,7 +95,7 @@ def _most_typical(specimens: Sequence[Specimen]) -> list[Specimen]:
     return [whole[number] for number in np.argsort(oddness)] + rest
 
 
-def _registered(template: ShapeModel, specimen: Specimen, either_side: bool) -> Fit | None:
+def registered(template: ShapeModel, specimen: Specimen, either_side: bool) -> Fit | None:
     if (evidence := Evidence.of(specimen.mask, specimen.scanned, template)) is None:
         return None
     start = placed([template, template.mirrored] if either_side else [template], evidence)

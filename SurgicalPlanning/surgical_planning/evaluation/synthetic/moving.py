@@ -1,0 +1,56 @@
+"""A problem, carried along with its anatomy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.evaluation.synthetic.warp import Warp
+from surgical_planning.planning.problem import Lumen, Opening, Pose, Problem
+
+_SIGHT = 5  # nodes
+Placed = TypeVar("Placed", Pose, Opening)
+
+
+def moved_problem(problem: Problem, anatomy: Anatomy, warp: Warp, notes: Sequence[str]) -> Problem:
+    """`anatomy` is the problem's own after the warp."""
+    lumen = problem.stay_inside
+    return problem.replace(
+        anatomy=anatomy,
+        start=problem.start.replace(poses=_moved(problem.start.poses, warp, 1)),
+        goal=problem.goal.replace(poses=_moved(problem.goal.poses, warp, -1)),
+        stay_inside=lumen and _moved_lumen(lumen, warp),
+        keep_out=[
+            region.replace(points=warp.moved(np.array(region.points)).tolist())
+            for region in problem.keep_out
+        ],
+        notes=notes,
+    )
+
+
+def _moved(places: Sequence[Placed], warp: Warp, sense: int) -> list[Placed]:
+    """A direction keeps pointing at, or coming from, the same tissue a little way along the route.
+
+    So a drill still reaches the round window from the facial recess, wherever that has gone.
+    """
+    positions = np.array([place.position for place in places]).reshape(-1, 3)
+    directions = np.array([place.direction or (0, 0, 0) for place in places]).reshape(-1, 3)
+    sights = positions + sense * _SIGHT * warp.lattice.spacing * directions
+    positions, sights = np.split(warp.moved(np.vstack([positions, sights])), 2)
+    return [
+        place.replace(position=position.tolist(), direction=place.direction and ahead.tolist())
+        for place, position, ahead in zip(
+            places, positions, sense * (sights - positions), strict=True
+        )
+    ]
+
+
+def _moved_lumen(lumen: Lumen, warp: Warp) -> Lumen:
+    pool = lumen.pool
+    return lumen.replace(
+        openings=_moved(lumen.openings, warp, 1),
+        pool=pool and pool.replace(around=warp.moved(np.array([pool.around]))[0].tolist()),
+    )

@@ -1,0 +1,89 @@
+"""Atlases that are ready to be varied, and the cases that are drawn from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from surgical_planning.anatomy.scan import Scan
+from surgical_planning.errors import InputError
+from surgical_planning.evaluation.synthetic.labels import Labels
+from surgical_planning.evaluation.synthetic.moving import moved_problem
+from surgical_planning.evaluation.synthetic.variation import Variation
+from surgical_planning.phantom.ct.scanner import simulate_ct
+from surgical_planning.planning.problem import Problem
+
+MAX_SPREAD = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """A phantom has no `person`. `modelled` are the structures with a shape model."""
+
+    name: str
+    person: str | None
+    problem: Problem
+    modelled: tuple[str, ...]
+    variation: Variation
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.of(self.problem.anatomy)
+
+
+@dataclass(frozen=True, eq=False)
+class SyntheticCase:
+    """A problem with its anatomy, the name of the `atlas` that it varies, and whose that is."""
+
+    problem: Problem
+    atlas: str
+    person: str | None
+    scan_seed: int
+
+    def scan(self) -> Scan:
+        """A simulated CT, which takes far longer to make than the anatomy did."""
+        return simulate_ct(self.problem.anatomy, self.scan_seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Modes vary within ± `spread` standard deviations. `files` are those of the atlases."""
+
+    members: tuple[Atlas, ...]
+    procedure: str
+    spread: float
+    files: tuple[Path, ...] = ()
+
+    @property
+    def atlases(self) -> tuple[str, ...]:
+        return tuple(atlas.name for atlas in self.members)
+
+    @property
+    def people(self) -> int:
+        """How many real people's anatomy is varied, however many cases are drawn."""
+        return len({atlas.person for atlas in self.members} - {None})
+
+    @property
+    def basis(self) -> str:
+        """A sentence that belongs beside any figure from this population."""
+        count = len(self.members)
+        atlases = f"{count} atlases" if count > 1 else "1 atlas"
+        people = {0: "no real person", 1: "1 person"}.get(self.people, f"{self.people} people")
+        return f"Every case is a variation of {atlases}, from {people}."
+
+    def sample(self, number: int, seed: int = 0) -> SyntheticCase:
+        """Case `number` of a seed, which is the same whatever else has been drawn."""
+        if min(number, seed) < 0:
+            raise InputError(f"The number and the seed must be 0 or more, not {number} and {seed}.")
+        rng = np.random.default_rng([seed, number])
+        atlas, scan_seed = self.members[rng.integers(len(self.members))], int(rng.integers(2**31))
+        weights = self.spread * rng.uniform(-1, 1, len(atlas.variation.pushes))
+        warp = atlas.variation.warp(weights, atlas.labels.grid)
+        origin = f"Synthetic anatomy {number} of seed {seed}, not a patient's. {self.basis}"
+        # A note that gives a position is true only of the atlas.
+        notes = [origin, *(note for note in atlas.problem.notes if "RAS (" not in note)]
+        problem = moved_problem(atlas.problem, atlas.labels.warped(warp), warp, notes)
+        return SyntheticCase(problem, atlas.name, atlas.person, scan_seed)
