@@ -13,6 +13,7 @@ from surgical_planning.errors import InputError
 from SurgicalPlanningLib.scene.describing import described
 from SurgicalPlanningLib.scene.nodes import Node
 from SurgicalPlanningLib.scene.scanned_region import recover_scanned_region
+from SurgicalPlanningLib.scene.scans import described_scan, has_grey_values
 from SurgicalPlanningLib.scene.transforms import matrix_to_world
 
 
@@ -30,13 +31,9 @@ class Frame:
             raise InputError(f"A transform flattens '{anchor.GetName()}'. Reset or remove it.")
 
     def scan(self) -> dict[str, Any]:
-        image, matrix = self.anchor.GetImageData(), vtk.vtkMatrix4x4()
-        if not image or not image.GetNumberOfPoints() or image.GetNumberOfScalarComponents() > 1:
+        if not has_grey_values(self.anchor):
             raise InputError(f"'{self.anchor.GetName()}' is empty, or in colour. Choose a CT.")
-        self.anchor.GetIJKToRASMatrix(matrix)
-        ijk_to_ras = self.matrix @ slicer.util.arrayFromVTKMatrix(matrix)
-        ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]
-        return {"values": slicer.util.arrayFromVolume(self.anchor), "ijk_to_ras": ijk_to_ras}
+        return described_scan(self.anchor, self.matrix)
 
     def labels(self, node: Node) -> dict[str, Any]:
         recover_scanned_region(node)

@@ -40,6 +40,19 @@ def test_export_writes_the_files_of_the_command(logic, pillar, tmp_path):
             assert ours.read_bytes() == theirs.read_bytes()
 
 
+def test_the_report_has_the_scan_that_was_segmented_while_that_lies_there(logic, pillar, tmp_path):
+    scan = add("ScalarVolume", "Mustermann")
+    moved(scan, shift(-10, -30, -30))
+    slicer.util.updateVolumeFromArray(scan, np.zeros((60, 60, 60), np.int16))
+    pillar.SetNodeReferenceID(pillar.GetReferenceImageGeometryReferenceRole(), scan.GetID())
+    logic.plan()
+    page = logic.export(tmp_path)[-2].read_text("utf-8")
+    assert ("<td>CT</td>" in page, "time_limit = " in page) == (True, True)
+    assert "Mustermann" not in page
+    moved(scan, shift(500, 0, 0))
+    assert "<td>CT</td>" not in logic.export(tmp_path)[-2].read_text("utf-8")
+
+
 def test_a_problem_of_labels_and_models_comes_back_as_it_was_saved(logic, pillar, tmp_path):
     logic.set_anatomy(pillar, box_model("Artery", 10, 12, -1, 1, 3, 5))
     before = logic.plan().trajectories[0]["clearance"]

@@ -14,6 +14,7 @@ from SurgicalPlanningLib.digest import digest
 from SurgicalPlanningLib.scene.anatomy_nodes import add_anatomy
 from SurgicalPlanningLib.scene.markups import path_points
 from SurgicalPlanningLib.scene.nodes import Node
+from SurgicalPlanningLib.scene.scans import source_scan
 from SurgicalPlanningLib.worker.failures import ChangedError
 from SurgicalPlanningLib.worker.operation import PAUSE, Steps, ask
 from TrajectoryModuleLib import editing
@@ -82,7 +83,7 @@ def plan(view: View) -> Steps[None]:
         answer = yield from case.anatomy.ask("plan", show_first, problem=problem, options=options)
         with view.changing():
             view.preview = None
-            case.write("result", answer | asked | {"problem": problem})
+            case.write("result", answer | asked | {"problem": problem, "options": options})
             case.write("chosen", 0)
             view.show_proposed_ends()
     finally:
@@ -139,6 +140,8 @@ def export(view: View, folder: File) -> Steps[list[Path]]:
         plan=result["plan"],
         folder=_absolute(folder),
         keep=_input_files(case),
+        scan=source_scan(case.references("anatomy")),
+        settings=result.get("options", {}),
     )
     return list(map(Path, files))
 

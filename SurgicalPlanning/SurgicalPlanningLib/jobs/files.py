@@ -12,9 +12,11 @@ from surgical_planning.anatomy.model import Anatomy, Layer, Mesh, Structure, Vox
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
 from surgical_planning.planning.plan_file import plan_from
+from surgical_planning.report.saving import is_of_the_problem
 from SurgicalPlanningLib.jobs import grids, presenting
 from SurgicalPlanningLib.jobs.anatomies import problem_on
 from SurgicalPlanningLib.jobs.identity import cells_of
+from SurgicalPlanningLib.jobs.scans import scan_of
 
 if TYPE_CHECKING:
     from SurgicalPlanningLib.worker.server import Caller
@@ -25,7 +27,14 @@ ENLARGED = "Segments reach past the scan, so the image was enlarged: its rim was
 
 
 def export_plan(
-    caller: Caller, anatomy: str, problem: Fields, plan: Fields, folder: str, keep: list[str]
+    caller: Caller,
+    anatomy: str,
+    problem: Fields,
+    plan: Fields,
+    folder: str,
+    keep: list[str],
+    scan: Fields | None,
+    settings: Fields,
 ) -> list[str]:
     """The plan comes from a scene, which anyone may have edited, so it is certified again."""
     caller.progress(0, "Certifying the plan again")
@@ -40,7 +49,9 @@ def export_plan(
         ):
             raise InputError(f"Trajectory {number} does not hold on this anatomy. Plan again.")
     caller.progress(0.3, "Writing the files")
-    return list(map(str, sp.save(stored, folder, keep=keep)))
+    ct = scan_of(scan) if scan else None
+    ct = ct if ct and is_of_the_problem(ct, stored.problem) else None
+    return list(map(str, sp.save(stored, folder, keep=keep, scan=ct, settings=settings)))
 
 
 def read_problem(caller: Caller, path: str) -> Fields:

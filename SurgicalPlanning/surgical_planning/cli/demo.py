@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,11 @@ from surgical_planning.errors import InputError
 from surgical_planning.shipped import require
 
 if TYPE_CHECKING:
+    from surgical_planning.anatomy.scan import Scan
     from surgical_planning.phantom import Phantom
     from surgical_planning.planning.result import Plan
+
+MODEL = "temporal-bone-phantom"
 
 
 def demo(out: Out, seed: Seed = 0) -> None:
@@ -25,11 +29,11 @@ def demo(out: Out, seed: Seed = 0) -> None:
     from surgical_planning.planning.demo import write_demo
 
     phantom, labels = sp.temporal_bone(seed), out / "phantom.seg.nrrd"
-    _segment(phantom, seed, labels)
+    scan = _segment(phantom, seed, labels)
     problem = write_demo(phantom, labels)
     with progress_bar() as progress:
         plan = sp.plan(sp.read_problem(problem), seed=seed, progress=progress)
-        sp.save(plan, out, keep=[problem])
+        sp.save(plan, out, scan=scan, inputs={"problem": problem}, models=[MODEL] if scan else [])
     show_plan(plan)
     if plan.trajectories:
         _judge(phantom, plan)
@@ -38,19 +42,20 @@ def demo(out: Out, seed: Seed = 0) -> None:
     raise typer.Exit(0 if plan.trajectories else 1)
 
 
-def _segment(phantom: Phantom, seed: int, labels: Path) -> None:
+def _segment(phantom: Phantom, seed: int, labels: Path) -> Scan | None:
     try:
         require("segment", "torch", "monai", "safetensors")
     except InputError as lack:
         say(f"The CT is left out, and the phantom's own labels are used. {lack}")
         sp.write_segmentation(phantom.anatomy, labels)
-        return
-    scan = sp.simulate_ct(phantom.anatomy, seed)
-    sp.write_scan(scan, labels.with_name("phantom_ct.nrrd"))
+        return None
+    scan, ct = sp.simulate_ct(phantom.anatomy, seed), labels.with_name("phantom_ct.nrrd")
+    sp.write_scan(scan, ct)
     with progress_bar() as progress:
-        result = sp.segment(scan, "temporal-bone-phantom", progress=progress)
+        result = sp.segment(scan, MODEL, progress=progress)
     sp.save_segmentation(result, labels)
     show_findings(result, labels)
+    return replace(scan, files=(ct,))
 
 
 def _judge(phantom: Phantom, plan: Plan) -> None:

@@ -27,21 +27,34 @@ def plan(
     max_trajectories: Annotated[int, typer.Option(min=1, help="How many to offer.")] = 5,
     optimise: Annotated[bool, typer.Option(help="Run the convex optimiser.")] = True,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
+    scan: Annotated[
+        Path | None, typer.Option(help="The CT, as a file or a DICOM folder, for the report.")
+    ] = None,
+    identify: Annotated[
+        bool, typer.Option(help="Name files and folders in the report. They may name the patient.")
+    ] = False,
 ) -> None:
     """Plan certified trajectories. Exits 1 if there are none, and says why."""
+    settings = {
+        "time_limit": time_limit,
+        "effort": effort,
+        "max_trajectories": max_trajectories,
+        "optimise": optimise,
+    }
     with progress_bar() as progress:
+        posed, ct = sp.read_problem(problem), sp.read_scan(scan) if scan else None
         result = sp.plan(
-            sp.read_problem(problem),
-            seed=seed,
-            time_limit=time_limit,
-            effort=effort,
-            threads=threads,
-            planner=planner,
-            max_trajectories=max_trajectories,
-            optimise=optimise,
-            progress=progress,
+            posed, seed=seed, threads=threads, planner=planner, progress=progress, **settings
         )
-        sp.save(result, out, report=report, keep=[problem])
+        sp.save(
+            result,
+            out,
+            report=report,
+            scan=ct,
+            inputs={"problem": problem},
+            settings=settings,
+            identify=identify,
+        )
     show_plan(result)
     say(f"Wrote {out / 'plan.json'}" + (f" and {out / 'report.html'}" if report else ""))
     raise typer.Exit(0 if result.trajectories else 1)

@@ -9,18 +9,22 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from surgical_planning import __version__
+from surgical_planning.anatomy.fields import Field
 from surgical_planning.files import write_text
 from surgical_planning.planning.result import Plan
 from surgical_planning.report import plot, wording
 from surgical_planning.report.cautions import DISCLAIMER
 from surgical_planning.report.profile import Profile
+from surgical_planning.report.provenance import Provenance
 from surgical_planning.report.scene import colours, scene
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("camera.js", "renderer.js", "overlay.js", "viewer.js")
 
 
-def write_report(plan: Plan, profiles: Sequence[Profile], path: Path) -> None:
+def write_report(
+    plan: Plan, profiles: Sequence[Profile], scan: Field | None, made_from: Provenance, path: Path
+) -> None:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -47,6 +51,7 @@ def write_report(plan: Plan, profiles: Sequence[Profile], path: Path) -> None:
         colours=colours(plan.problem),
         scene=scene(plan),
         disclaimer=DISCLAIMER,
+        made_from=made_from,
         version=__version__,
         style=_asset("report.css"),
         script="\n".join(map(_asset, _SCRIPTS)),

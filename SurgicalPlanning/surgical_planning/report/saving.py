@@ -3,46 +3,85 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from surgical_planning.anatomy.fields import Field
 from surgical_planning.errors import InputError
 from surgical_planning.planning.plan_file import write_plan
+from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan
 from surgical_planning.report.cautions import cautions
 from surgical_planning.report.csv_files import write_commands, write_points
 from surgical_planning.report.folder import PLAN, REPORT, clear, refuse_to_harm
-from surgical_planning.report.profile import clearance_profiles
+from surgical_planning.report.profile import Profile, clearance_profiles
+from surgical_planning.report.provenance import File, files_of, provenance
 from surgical_planning.report.slicer_files import write_curve, write_tube
 
 
 def save(
     plan: Plan,
-    folder: str | os.PathLike[str],
+    folder: File,
     *,
     report: bool = True,
-    keep: Iterable[str | os.PathLike[str]] = (),
+    keep: File | Iterable[File] = (),
+    scan: Field | None = None,
+    inputs: Mapping[str, File | Iterable[File]] | None = None,
+    models: File | Iterable[File] = (),
+    settings: Mapping[str, Any] | None = None,
+    identify: bool = False,
 ) -> list[Path]:
     """Write a plan's files in place of any earlier plan's, and return them, `plan.json` last.
 
-    If that would replace or remove a file of the anatomy or one in `keep`, it raises `InputError`
-    and changes nothing. After any later failure the folder holds no plan at all.
+    The report shows the CT `scan` in its slices. It lists `settings`, and the hashes of the
+    anatomy, the scan, further `inputs` by their role, and the segmentation `models` that were used.
+    Only with `identify` does it name files and folders.
+
+    If saving would replace or remove an input or a file in `keep`, it raises `InputError` and
+    changes nothing. After any later failure the folder holds no plan at all.
     """
-    folder = Path(folder)
-    kept = [keep] if isinstance(keep, (str, os.PathLike)) else keep
-    writers = {folder / name: write for name, write in _writers(plan, report).items()}
+    folder, anatomy = Path(folder), plan.problem.anatomy
+    given = {role: list(map(Path, _each(files))) for role, files in (inputs or {}).items()}
+    for path in chain(*given.values()):
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file for the report to give the hash of.")
+    if scan is not None and not is_of_the_problem(scan, plan.problem):
+        raise InputError(
+            f"{next(iter(files_of(scan)), 'The scan')}: this CT holds no start and no goal of the "
+            "problem. Give the CT that the anatomy was segmented in."
+        )
+    profiles = clearance_profiles(plan)
+    named = _writers(plan, profiles)
+    if report:
+        from surgical_planning.report.page import write_report  # Jinja is slow to load
+
+        made_from = provenance(anatomy, scan, given, _each(models), settings or {}, identify)
+        named[REPORT] = partial(write_report, plan, profiles, scan, made_from)
+    named[PLAN] = partial(write_plan, plan)
+    writers = {folder / name: write for name, write in named.items()}
+    kept = chain(map(Path, _each(keep)), files_of(scan), *given.values())
     try:
-        refuse_to_harm(folder, writers, plan.problem.anatomy, map(Path, kept))
+        refuse_to_harm(folder, writers, anatomy, kept)
         _write_all_or_none(folder, writers)
     except OSError as error:
         raise InputError(f"{folder}: the plan cannot be saved: {error.strerror}.") from error
     return list(writers)
 
 
-def _writers(plan: Plan, report: bool) -> dict[str, Callable[[Path], None]]:
-    problem, profiles = plan.problem, clearance_profiles(plan)
+def is_of_the_problem(scan: Field, problem: Problem) -> bool:
+    return any(scan.grid.holds(end.positions).any() for end in (problem.start, problem.goal))
+
+
+def _each(files: File | Iterable[File]) -> Iterable[File]:
+    return [files] if isinstance(files, (str, os.PathLike)) else files
+
+
+def _writers(plan: Plan, profiles: Sequence[Profile]) -> dict[str, Callable[[Path], None]]:
+    problem = plan.problem
     writers: dict[str, Callable[[Path], None]] = {}
     for number, (trajectory, profile) in enumerate(
         zip(plan.trajectories, profiles, strict=True), 1
@@ -53,11 +92,7 @@ def _writers(plan: Plan, report: bool) -> dict[str, Callable[[Path], None]]:
         writers[f"{stem}.csv"] = partial(write_points, profile, said)
         if trajectory.curve.pieces.arcs:
             writers[f"{stem}_commands.csv"] = partial(write_commands, trajectory.curve, said)
-    if report:
-        from surgical_planning.report.page import write_report  # Jinja is slow to load
-
-        writers[REPORT] = partial(write_report, plan, profiles)
-    return writers | {PLAN: partial(write_plan, plan)}
+    return writers
 
 
 def _write_all_or_none(folder: Path, writers: dict[Path, Callable[[Path], None]]) -> None:

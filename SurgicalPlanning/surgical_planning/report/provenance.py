@@ -1,0 +1,129 @@
+"""What a plan was made from. The names of files and folders can name a patient; hashes cannot."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.input_files import reading
+from surgical_planning.anatomy.model import Anatomy, Mesh
+from surgical_planning.arrays import Array
+from surgical_planning.shipped import MODEL_FILE, model_folder, shipped_models
+
+File = str | os.PathLike[str]
+WITHHELD = "(name withheld)"
+_NAMES_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
+
+
+class Source(NamedTuple):
+    role: str
+    form: str
+    sha256: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Without `identified`, no source has a name and no setting names a file."""
+
+    sources: tuple[Source, ...]
+    settings: tuple[tuple[str, str], ...]
+    identified: bool
+
+
+def provenance(
+    anatomy: Anatomy,
+    scan: Field | None,
+    inputs: Mapping[str, Sequence[Path]],
+    models: Iterable[File],
+    settings: Mapping[str, Any],
+    identify: bool,
+) -> Provenance:
+    # An anatomy that was computed has no source, and its files are those that it was computed from.
+    read_from = () if anatomy.source is None else anatomy.files
+    sources = [_source("anatomy", read_from, _arrays_of(anatomy))]
+    if scan is not None:
+        sources.append(_source("CT", files_of(scan), [scan.values, scan.grid.ijk_to_ras]))
+    sources += [_source(role, files) for role, files in inputs.items() if files]
+    sources += map(_model, models)
+    return Provenance(
+        tuple(source if identify else source._replace(name="") for source in sources),
+        tuple(_flattened(settings if identify else _without_names(settings))),
+        identify,
+    )
+
+
+def files_of(scan: Field | None) -> tuple[Path, ...]:
+    return getattr(scan, "files", ())
+
+
+def _source(role: str, files: Sequence[Path], arrays: Iterable[Array] = ()) -> Source:
+    """One file has the hash that `sha256sum` gives; several, that of their hashes' sorted lines."""
+    if not files or not all(file.exists() for file in files):
+        digest = hashlib.sha256()
+        for values in arrays:
+            digest.update(np.ascontiguousarray(values).data)
+        return Source(role, "in memory", digest.hexdigest(), "")
+    hashes = sorted(map(_sha256, dict.fromkeys(files)))
+    if len(hashes) == 1:
+        return Source(role, "1 file", hashes[0], str(files[0]))
+    joined = hashlib.sha256("".join(f"{each}\n" for each in hashes).encode()).hexdigest()
+    folders = dict.fromkeys(str(file.parent) for file in files)
+    return Source(role, f"{len(hashes)} files", joined, ", ".join(folders))
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with reading(path), path.open("rb") as stream:
+        for block in iter(partial(stream.read, 1 << 20), b""):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _arrays_of(anatomy: Anatomy) -> Iterator[Array]:
+    layers: dict[object, int] = {}
+    for name, structure in anatomy.structures.items():
+        yield np.frombuffer(name.encode(errors="replace"), np.uint8)
+        for part in structure.parts:
+            if isinstance(part, Mesh):
+                yield from (part.vertices, part.triangles)
+                continue
+            if part.layer not in layers:
+                yield from (part.layer.labels, part.layer.grid.ijk_to_ras)
+            yield np.array([layers.setdefault(part.layer, len(layers)), part.value])
+
+
+def _model(model: File) -> Source:
+    folder = model_folder("segmentation", model)
+    shipped = folder in shipped_models("segmentation").values()
+    role = f"model {folder.name}" if shipped else "model of your own"
+    return _source(role, [folder / MODEL_FILE, *folder.glob("*.safetensors")])
+
+
+def _without_names(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_names(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_without_names(each) for each in value]
+    is_a_file = isinstance(value, str) and _NAMES_A_FILE.search(value)
+    return WITHHELD if is_a_file or isinstance(value, os.PathLike) else value
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, (str, os.PathLike)):
+            yield f"{prefix}{key}", str(value)
+        elif value is not None:
+            yield f"{prefix}{key}", json.dumps(value, default=str, ensure_ascii=False)
