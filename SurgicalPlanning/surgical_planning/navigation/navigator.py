@@ -85,6 +85,8 @@ class Navigator:
         warnings = near + [n for n in coming if n not in near and not self._excused(n, planned)]
         status, message = self._decide(pose, planned, slack)
         place = self._route.place(pose.position, pose.direction) if self.detour else planned
+        if status == "arrived" and near:
+            message += f" Warning: near {_spoken(near)}."
         if status not in ("stop", "arrived"):
             if warnings:
                 status, message = "warning", f"Warning: near {_spoken(warnings)}. {message}"

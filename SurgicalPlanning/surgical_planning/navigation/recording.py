@@ -15,9 +15,10 @@ from typing import Any
 from surgical_planning.anatomy.input_files import reading, suffix_among
 from surgical_planning.errors import InputError
 from surgical_planning.navigation.samples import Marker, Sample, judged
+from surgical_planning.schema import MAX_COORDINATE
 
 SUFFIX, PLUS_SUFFIXES = ".jsonl", (".mha", ".mhd")
-MAX_SAMPLES, MAX_LINE = 1_000_000, 1 << 16
+MAX_SAMPLES, MAX_BYTES, MAX_LINE = 1_000_000, 10**9, 1 << 16
 _HEADER = {"format": "surgical-planning/recording", "version": 1}
 _PLUS_FIELD = re.compile(r"\s*Seq_Frame(\d+)_(\w+)\s*=(.*)")
 
@@ -62,12 +63,16 @@ def read_recording(path: str | os.PathLike[str]) -> list[Sample]:
     if not 0 < len(samples) <= MAX_SAMPLES:
         raise InputError(f"{path}: a recording has from 1 to {MAX_SAMPLES:,} samples.")
     for number, sample in enumerate(samples):
-        if not math.isfinite(sample.time) or sample.time < samples[max(number - 1, 0)].time:
+        if not math.isfinite(sample.time):
+            raise InputError(f"{path}: the time of sample {number} is not a number.")
+        if sample.time < samples[max(number - 1, 0)].time:
             raise InputError(f"{path}: the time of sample {number} is before the last one's.")
     return samples
 
 
 def _own_samples(path: Path, lines: Iterable[str]) -> Iterator[Sample]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: a recording may have {MAX_BYTES / 1e9:g} GB. Split it.")
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     try:
         header = json.loads(next(filled, (0, ""))[1])
@@ -86,7 +91,7 @@ def _own_samples(path: Path, lines: Iterable[str]) -> Iterator[Sample]:
 
 
 def _marker(matrix: Any, time: float, fault: str, **errors: Any) -> Marker:
-    if not (math.isfinite(time) and all(0 <= error < math.inf for error in errors.values())):
+    if not (math.isfinite(time) and all(0 <= e <= MAX_COORDINATE for e in errors.values())):
         raise ValueError("a time or an error is out of range")
     if matrix is None:
         return Marker(None, time, str(fault))

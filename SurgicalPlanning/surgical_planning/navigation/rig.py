@@ -144,7 +144,8 @@ class Rig(Strict):
 
     def require_ready(self) -> None:
         if self.missing:
-            raise InputError(f"There is no guidance before {' and '.join(self.missing)}.")
+            steps = " and ".join(", ".join(self.missing).rsplit(", ", 1))
+            raise InputError(f"There is no guidance before {steps}.")
 
     def relative(self, sample: Sample) -> Relative:
         """Raises `NoTracking` unless both markers are valid and fresh."""

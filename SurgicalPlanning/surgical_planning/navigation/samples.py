@@ -48,7 +48,7 @@ class Sample(NamedTuple):
             raise NoTracking(f"'{name}' is not reported, only: {', '.join(self.markers) or 'none'}")
         if marker.matrix is None:
             raise NoTracking(f"'{name}' {marker.fault}")
-        if not self.time - marker.time <= MAX_AGE:
+        if not abs(self.time - marker.time) <= MAX_AGE:  # one from the future would never age
             raise NoTracking(f"'{name}' is late or lost")
         return marker.matrix, marker
 

@@ -17,13 +17,16 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pyigtl import MessageBase, TransformMessage
+from pyigtl.messages import CRC64
 
 from surgical_planning.errors import InputError
 from surgical_planning.navigation.samples import Marker, Sample, judged
 from surgical_planning.navigation.sources import Newest
 
 SILENCE, RETRY = 3.0, 0.1  # seconds before a connection counts as dead, and between attempts
-MAX_MARKERS, _CHUNK = 64, 1 << 16
+MAX_MARKERS = 64
+MAX_POSE_BYTES, MAX_MESSAGE_BYTES = 1 << 16, 1 << 30  # other messages are skipped, never held
+_CHUNK, _HEADER_BYTES = 1 << 16, MessageBase.IGTL_HEADER_SIZE
 _BURST = 0.002  # seconds; markers that were measured together arrive within this of each other
 _DRIFT = 2e-4  # how much slower than ours a tracker's clock may run
 _SAME_CLOCK, _SET_BACK = 3600.0, 5.0  # seconds
@@ -90,6 +93,8 @@ class Tracker:
                     self._listen(self._connection)
             except OSError as error:
                 self._fail("no connection to {}:{} ({})".format(*self._address, _cause(error)))
+            except InputError as error:
+                self._fail(str(error))
             except (ValueError, TypeError, struct.error):  # as pyigtl fails on what it cannot read
                 self._fail("the server does not speak OpenIGTLink")
             self._closed.wait(RETRY)
@@ -110,19 +115,23 @@ class Tracker:
         while not self._closed.is_set():
             if unsent and not select.select([connection], [], [], _BURST)[0]:
                 hand_over()
-            header = MessageBase.parse_header(_received(connection, MessageBase.IGTL_HEADER_SIZE))
+            header = MessageBase.parse_header(raw := _received(connection, _HEADER_BYTES))
             name, size = header["device_name"].partition("\0")[0], header["body_size"]
             is_pose = header["message_type"].partition("\0")[0] == "TRANSFORM" and size > 0
-            if header["header_version"] not in (1, 2, 3) or (is_pose and size > _CHUNK):
+            if header["header_version"] not in (1, 2, 3):
                 raise ValueError
+            if size > (limit := MAX_POSE_BYTES if is_pose else MAX_MESSAGE_BYTES):
+                raise InputError(f"the server sends a message of {size:,} bytes, over {limit:,}")
             if name in unsent or not is_pose:
                 hand_over()
             if not is_pose:
                 for done in range(0, size, _CHUNK):
                     _received(connection, min(size - done, _CHUNK))
                 continue
-            message = TransformMessage()
-            message.unpack(header, _received(connection, size))
+            message, body = TransformMessage(), _received(connection, size)
+            if int.from_bytes(raw[-8:], "big") not in (0, CRC64(body)):  # some senders give none
+                raise InputError("a pose arrived damaged, as its checksum shows")
+            message.unpack(header, body)
             if name in markers or len(markers) < MAX_MARKERS:
                 when = clock.measured_at(name, message.timestamp, time.monotonic())
                 markers[name] = judged(message.matrix, when, _status(message.metadata))

@@ -1,5 +1,6 @@
 """Every server here is the test's own, on a loopback port that the system chose."""
 
+import os
 import signal
 import socket
 import struct
@@ -91,17 +92,27 @@ def test_other_messages_and_split_ones_do_not_disturb_the_poses(link):
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "cause"),
     [
-        b"HTTP/1.1 400 Bad Request\r\n" * 4,
-        struct.pack(">H12s20sQQQ", 1, b"TRANSFORM", b"T", 0, 2**60, 0),
+        (b"HTTP/1.1 400 Bad Request\r\n" * 4, "does not speak OpenIGTLink"),
+        (struct.pack(">H12s20sQQQ", 1, b"TRANSFORM", b"T", 0, 2**16 + 1, 0), "over 65,536"),
+        (struct.pack(">H12s20sQQQ", 1, b"IMAGE", b"T", 0, 2**60, 0), "over 1,073,741,824"),
+        (pose_message()[:-4] + struct.pack(">f", 31), "damaged"),
     ],
+    ids=["another protocol", "a long pose", "a long image", "a changed pose"],
 )
-def test_a_server_of_another_kind_is_named_as_such(link, reply):
+def test_what_cannot_be_read_is_no_tracking_with_its_cause(link, reply, cause):
     tracker, server = link
     with server.accept()[0] as connection:
         connection.sendall(reply)
-        until(tracker, lambda s: "does not speak OpenIGTLink" in s.fault)
+        until(tracker, lambda s: cause in s.fault)
+
+
+def test_a_pose_without_a_checksum_is_taken(link):
+    tracker, server = link
+    with server.accept()[0] as connection:
+        connection.sendall(pose_message()[:50] + bytes(8) + pose_message()[58:])
+        assert until(tracker, lambda s: s.markers).markers["Tool"].matrix == pytest.approx(POSE)
 
 
 def test_silence_and_lateness_are_no_tracking():
@@ -172,3 +183,11 @@ def test_a_recording_survives_a_cut_but_not_damage_and_is_never_replaced(tmp_pat
         file.write_text(text)
         with pytest.raises(sp.InputError, match=cause):
             sp.read_recording(file)
+    os.truncate(file, 10**9 + 1)
+    with pytest.raises(sp.InputError, match="1 GB"):
+        sp.read_recording(file)
+
+
+def test_a_marker_from_the_future_is_not_believed():
+    with pytest.raises(NoTracking):
+        held((0, 0, 0), time=9)._replace(time=1).seen("Tool")

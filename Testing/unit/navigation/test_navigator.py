@@ -87,6 +87,12 @@ def test_errors_bring_the_warning_forward_by_twice_their_size(plan, error):
         assert guide(plan, (20, y, 0), rig=exact_rig(error)).reading.warnings == warnings
 
 
+def test_arriving_does_not_silence_a_warning(plan):
+    guidance = guide(plan, (37.9, 0, 0), warn_within=20)
+    assert guidance.status == "arrived"
+    assert "Warning: near nerve" in guidance.message
+
+
 def test_tracking_that_is_too_poor_for_the_way_ahead_is_said_at_the_start(plan):
     assert "less room than tracking" in guide(plan, (3, 0, 0), rig=exact_rig(0.6)).message
     assert "less room than tracking" not in guide(plan, (3, 0, 0), rig=exact_rig(0.4)).message
