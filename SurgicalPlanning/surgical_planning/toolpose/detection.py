@@ -7,7 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from surgical_planning.errors import InputError
+
 Frame = NDArray[np.uint8]  # height x width x 3, RGB
+LONGEST_SIDE = 8192
+
+
+def check_frame_size(source: object, width: int, height: int) -> None:
+    if max(width, height) > LONGEST_SIDE:
+        raise InputError(
+            f"{source}: {width}x{height} is over {LONGEST_SIDE} a side. Scale it down."
+        )
 
 
 @dataclass(frozen=True)

@@ -14,16 +14,20 @@ from typing import Any, NamedTuple
 import av
 import cv2
 import numpy as np
+from PIL import Image, UnidentifiedImageError
 
 from surgical_planning.anatomy.input_files import damaged, reading, suffix_among
 from surgical_planning.errors import InputError
 from surgical_planning.files import atomic
-from surgical_planning.toolpose.detection import Frame
+from surgical_planning.toolpose.detection import LONGEST_SIDE, Frame, check_frame_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")  # those that can be written
 _USUAL_RATE = 25.0
-_LONGEST_SIDE = 8192
+_MOST_IMAGE_BYTES = 600e6  # the largest frame, with four channels of 16 bits
+_IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
+# FFmpeg then decodes no larger frame, not even to learn what a file holds. It pads each row.
+_DECODING = {"max_pixels": str(LONGEST_SIDE * (LONGEST_SIDE + 128))}
 
 
 class Extent(NamedTuple):
@@ -49,15 +53,28 @@ def image_files(source: Path) -> list[Path]:
 
 def read_image(path: Path) -> Frame:
     with reading(path):
+        _check_header(path)
         content = np.fromfile(path, np.uint8)
-    if not content.size or (image := cv2.imdecode(content, cv2.IMREAD_COLOR)) is None:
-        raise damaged(path, "not an image")
-    _check_size(path, *image.shape[1::-1])
+    if (image := cv2.imdecode(content, cv2.IMREAD_COLOR)) is None:
+        raise damaged(path, "its pixels cannot be read")
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
+def _check_header(path: Path) -> None:
+    """OpenCV tells an image's size only after decoding it."""
+    if path.stat().st_size > _MOST_IMAGE_BYTES:
+        raise InputError(f"{path}: an image may have {_MOST_IMAGE_BYTES / 1e6:g} MB.")
+    try:
+        with Image.open(path, formats=_IMAGE_FORMATS) as header:
+            check_frame_size(path, *header.size)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: it is over {LONGEST_SIDE} a side. Scale it down.") from None
+    except UnidentifiedImageError:
+        raise damaged(path, "not an image") from None
+
+
 def read_frames(source: str | os.PathLike[str]) -> Generator[Frame, None, None]:
-    """RGB frames, one at a time."""
+    """RGB frames, one at a time, and turned as a player shows them."""
     path = Path(source)
     if files := image_files(path):
         yield from map(read_image, files)
@@ -66,7 +83,9 @@ def read_frames(source: str | os.PathLike[str]) -> Generator[Frame, None, None]:
     with _video_stream(path) as stream:
         for frame in stream.container.decode(stream):
             count += 1
-            yield frame.to_ndarray(format="rgb24")
+            check_frame_size(path, frame.width, frame.height)
+            upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            yield np.ascontiguousarray(upright)
         if not count:
             raise damaged(path, "no frames")
         if count < stream.frames:
@@ -103,16 +122,17 @@ def _video_stream(path: Path) -> Iterator[Any]:
     with reading(path):
         try:
             path.stat()
-            with av.open(str(path.absolute())) as container:
+            with av.open(str(path.absolute()), options=_DECODING) as container:
                 if not container.streams.video:
                     raise InputError(f"{path}: there is no video in this file.")
                 stream = container.streams.video[0]
-                _check_size(path, stream.width, stream.height)
+                if not stream.codec_context:
+                    raise InputError(f"{path}: its video is in an unknown encoding.")
+                check_frame_size(path, stream.width, stream.height)
+                stream.codec_context.options = dict(_DECODING)
                 yield stream
         except av.FFmpegError as error:
-            raise InputError(f"{path}: not a video, or damaged ({error.strerror}).") from None
-
-
-def _check_size(path: Path, width: int, height: int) -> None:
-    if max(width, height) > _LONGEST_SIDE:
-        raise InputError(f"{path}: {width}x{height} is over {_LONGEST_SIDE} a side. Scale it down.")
+            raise InputError(
+                f"{path}: not a video, or damaged, or over {LONGEST_SIDE} pixels a side "
+                f"({error.strerror})."
+            ) from None

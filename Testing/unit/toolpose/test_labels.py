@@ -146,3 +146,17 @@ def test_labels_meet_their_own_frames_or_are_refused(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.zeros((8, 8), np.uint8))
     with pytest.raises(sp.InputError, match="outside the 8x8 frame"):
         list(with_images(read(tmp_path, TABLE)))
+
+
+@pytest.mark.parametrize(
+    ("position", "cause"), [("0.25,0.5", "shares of the frame"), ('"1,250",30', "thousands")]
+)
+def test_positions_that_may_not_be_pixels_are_refused(tmp_path, position, cause):
+    with pytest.raises(sp.InputError, match=cause):
+        read(tmp_path, f"file,tip_x,tip_y\na.png,{position}\n")
+
+
+def test_coco_keypoints_that_share_a_name_are_refused(tmp_path):
+    kinds = [{"id": 1, "name": "probe", "keypoints": ["tip", "Tip"]}]
+    with pytest.raises(sp.InputError, match="repeated"):
+        read(tmp_path, json.dumps({"categories": kinds, "images": []}), "labels.json")

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import cv2
 import numpy as np
 import pytest
@@ -42,3 +45,31 @@ def test_a_bad_source_is_named_with_its_cause(tmp_path, name, content, cause):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(sp.InputError, match=f"{name}: .*{cause}"):
         list(sp.read_frames(tmp_path / name))
+
+
+@pytest.mark.parametrize("side", [8193, 30_000])
+def test_a_frame_that_is_too_large_is_refused_by_its_header(tmp_path, side):
+    """The files hold no pixels, so decoding them would give another error."""
+    png = bytearray(cv2.imencode(".png", np.zeros((1, 1), np.uint8))[1])
+    png[16:24] = struct.pack(">II", side, side)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    (tmp_path / "a.png").write_bytes(png)
+    (tmp_path / "a.y4m").write_text(f"YUV4MPEG2 W{side} H{side} F25:1 C420\nFRAME\n")
+    for file in tmp_path.iterdir():
+        with pytest.raises(sp.InputError, match="over 8192"):
+            next(sp.read_frames(file))
+
+
+def test_a_phones_video_is_turned_as_a_player_shows_it(tmp_path):
+    frame = np.zeros((32, 64, 3), np.uint8)
+    frame[:16, :16] = 255
+    sp.write_video(path := tmp_path / "a.mp4", [frame])
+    content, one = path.read_bytes(), 1 << 16
+    level, clockwise = (
+        struct.pack(">9i", a, b, 0, -b, a, 0, 0, 0, 1 << 30) for a, b in ((one, 0), (0, one))
+    )
+    at = content.index(level, content.index(b"tkhd"))
+    path.write_bytes(content[:at] + clockwise + content[at + len(level) :])
+    shown = cv2.VideoCapture(str(path)).read()[1]
+    assert shown.shape == (64, 32, 3)
+    assert ((next(sp.read_frames(path)) > 127) == (shown > 127)).all()

@@ -20,6 +20,11 @@ def read_coco(path: Path, content: dict[str, Any], media: Path) -> list[Labelled
         raise InputError(f"{path}: no category has 'keypoints'. Export it as COCO keypoints.")
     names = {key: column_name(kind["name"]) for key, kind in kinds.items()}
     images = {image["id"]: image for image in content["images"]}
+    if len(images) < len(content["images"]):
+        raise InputError(f"{path}: two images have the same id.")
+    for given in (names.values(), *(map(column_name, k["keypoints"]) for k in kinds.values())):
+        if "" in (listed := list(given)) or len(set(listed)) < len(listed):
+            raise InputError(f"{path}: one of these names is empty or repeated: {listed}.")
     found: dict[Any, dict[Any, InstrumentLabel]] = {key: {} for key in images}
     for annotation in content["annotations"]:
         image, kind = annotation["image_id"], annotation["category_id"]
@@ -42,7 +47,8 @@ def read_coco(path: Path, content: dict[str, Any], media: Path) -> list[Labelled
 
 def _label(path: Path, annotation: dict[str, Any], names: list[str]) -> InstrumentLabel:
     values = annotation.get("keypoints") or [0] * 3 * len(names)
-    if len(values) != 3 * len(names) or set(values[2::3]) - {_UNLABELLED, _HIDDEN, _VISIBLE}:
+    complete = len(values) == 3 * len(names) and all(type(v) in (int, float) for v in values)
+    if not complete or set(values[2::3]) - {_UNLABELLED, _HIDDEN, _VISIBLE}:
         raise InputError(
             f"{path}: annotation {annotation.get('id')} needs x, y and 0, 1 or 2 for each of "
             f"its category's {len(names)} keypoints."

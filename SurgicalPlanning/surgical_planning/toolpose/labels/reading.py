@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import Counter
 from pathlib import Path
 
+from surgical_planning.anatomy.input_files import reading
 from surgical_planning.errors import InputError
 from surgical_planning.schema import read_json
 from surgical_planning.toolpose.labels.coco import read_coco
@@ -13,6 +15,8 @@ from surgical_planning.toolpose.labels.endovis import read_endovis
 from surgical_planning.toolpose.labels.rmit import is_rmit, read_rmit
 from surgical_planning.toolpose.labels.table import column_name, read_table
 from surgical_planning.toolpose.labels.values import LabelledFrame
+
+MAX_BYTES = 100e6
 
 
 def read_labels(
@@ -27,6 +31,9 @@ def read_labels(
     `instrument` names the only one of a CSV that does not name it.
     """
     path = Path(path)
+    with reading(path):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a label file may have {MAX_BYTES / 1e6:g} MB. Split it.")
     frames = path.parent if media is None else Path(media)
     if path.suffix.lower() == ".json":
         labels = _from_json(path, frames, media is not None)
@@ -39,7 +46,17 @@ def read_labels(
     (source, frame), count = Counter((e.source, e.frame) for e in labels).most_common(1)[0]
     if count > 1:
         raise InputError(f"{path}: {source.name}, frame {frame}, is labelled {count} times.")
+    _check_pixels(path, labels)
     return labels
+
+
+def _check_pixels(path: Path, labels: list[LabelledFrame]) -> None:
+    marks = (mark for each in labels for mark in each.instruments.values())
+    values = [abs(v) for mark in marks for point in mark.joints.values() for v in point or ()]
+    if not all(value < math.inf for value in values):
+        raise InputError(f"{path}: a joint's position is not a finite number.")
+    if values and max(values) <= 1:
+        raise InputError(f"{path}: no position is above 1. Give pixels, not shares of the frame.")
 
 
 def _from_json(path: Path, media: Path, media_is_given: bool) -> list[LabelledFrame]:
@@ -52,6 +69,6 @@ def _from_json(path: Path, media: Path, media_is_given: bool) -> list[LabelledFr
         return read_endovis(content, media)
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: neither COCO keypoints nor EndoVis labels: {cause}.") from None

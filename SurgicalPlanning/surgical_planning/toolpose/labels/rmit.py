@@ -42,6 +42,6 @@ def read_rmit(path: Path, folder: Path) -> list[LabelledFrame]:
 
 def _rows(path: Path) -> list[list[float]]:
     def fits(cells: list[str]) -> bool:
-        return len(cells) == 9 and all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in cells)
+        return len(cells) == 9 and all(re.fullmatch(r"-?\d{1,9}(\.\d*)?", cell) for cell in cells)
 
     return [list(map(float, row.cells)) for row in bare_rows(path, read_text(path), fits)]

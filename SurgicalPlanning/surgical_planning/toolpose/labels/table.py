@@ -78,7 +78,7 @@ def write_labels(labels: Sequence[LabelledFrame], path: str | os.PathLike[str]) 
 
 def _columns(headings: list[str]) -> list[str] | None:
     names = [re.sub(r"_(px|pixels)$", "", column_name(text)) for text in headings]
-    fits = set(names) & set(_SOURCES) and any(name.endswith(("_x", "_y")) for name in names)
+    fits = set(names) & set(_SOURCES) and any(n.endswith(("_x", "_y", "_present")) for n in names)
     return names if fits else None
 
 
@@ -138,7 +138,10 @@ def _flag(cells: Cells, column: str) -> bool | None:
 
 
 def _point(cells: Cells, stem: str) -> tuple[float, float] | None:
-    x, y = (cells[f"{stem}_{axis}"].lower().replace(",", ".") for axis in "xy")
+    texts = [cells[f"{stem}_{axis}"].lower() for axis in "xy"]
+    if unclear := [text for text in texts if re.fullmatch(r"[1-8],\d{3}", text)]:
+        raise ValueError(f"the comma in '{unclear[0]}' may mark thousands. Use a point, or none.")
+    x, y = (text.replace(",", ".") for text in texts)
     if x == _HIDDEN and y in (_HIDDEN, ""):
         return None
     if not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text) for text in (x, y)):

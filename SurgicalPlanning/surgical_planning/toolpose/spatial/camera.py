@@ -20,10 +20,11 @@ from surgical_planning.schema import (
     validated,
     versioned_text,
 )
+from surgical_planning.toolpose.detection import LONGEST_SIDE
 
 VERSION = 1
 _ITERATIONS, _CONVERGED = 50, 1e-7
-_Side = Annotated[int, Field(ge=1, le=8192)]
+_Side = Annotated[int, Field(ge=1, le=LONGEST_SIDE)]
 
 
 class Camera(Strict):
