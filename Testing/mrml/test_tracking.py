@@ -176,6 +176,16 @@ def test_a_tracker_is_followed_recorded_and_replayed(tracking, tmp_path):
     assert "has ended" in tracking.watch(PATIENCE).message
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+def test_only_a_reference_carries_a_registration_to_another_tracker(tracking, tmp_path, fixed):
+    rig = exact_rig().replace(reference=None, patient_fixed=True) if fixed else exact_rig()
+    sp.write_rig(rig, tmp_path / "rig.json")
+    tracking.configure(source="tracker", address="igtl://first:1")
+    tracking.load_rig(tmp_path / "rig.json")
+    tracking.configure(address="igtl://second:1")
+    assert (tracking.session.registration is None) == fixed
+
+
 def live_image():
     return slicer.util.arrayFromVolume(slicer.mrmlScene.GetFirstNodeByName("Live image"))[0]
 
@@ -230,8 +240,11 @@ def test_a_video_is_labelled_without_a_detector(tracking, tmp_path):
     with pytest.raises(sp.InputError, match="outside the image"):
         tracking.save_label(tmp_path)
     tracking.labelling.mark(1, (60, 20))
-    tracking.save_label(tmp_path)
-    assert sp.read_labels(tmp_path / "labels.csv")[0].instruments == {
+    absent = {"probe": sp.InstrumentLabel(False)}
+    earlier = [sp.LabelledFrame(tmp_path / "v.mp4", n, absent) for n in range(2)]
+    sp.write_labels(earlier, tmp_path / "labels.csv")
+    assert tracking.save_label(tmp_path) == 3
+    assert sp.read_labels(tmp_path / "labels.csv")[2].instruments == {
         "probe": sp.InstrumentLabel(False),
         "left_forceps": sp.InstrumentLabel(True, {"tip": (60, 20)}),
     }

@@ -12,6 +12,7 @@ import vtk
 import slicer
 from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
+from surgical_planning.toolpose.detection import check_frame_size
 from SurgicalPlanningLib.scene.nodes import Node, Observers, in_scene
 from ToolPoseModuleLib.session import Fields, Session
 
@@ -60,6 +61,7 @@ def _frame_of(node: Node) -> Array:
     sides = [side for side in image.GetDimensions()[::-1] if side > 1]
     if len(sides) != 2:
         raise InputError(f"'{node.GetName()}' must be a single image, with one slice.")
+    check_frame_size(node.GetName(), *sides[::-1])
     pixels = slicer.util.arrayFromVolume(node).reshape(*sides, -1)
     pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, axis=2)
     if pixels.dtype != np.uint8:

@@ -46,7 +46,7 @@ class Session(Document):
             self.write("axis", None)
             if self.registration and not self.registration["residuals"]:
                 self.forget_the_patient()  # it was declared for that one tool
-        if _frame(before) != _frame(after):
+        if _frame(before) != _frame(after) or _is_another_device(before, after):
             self.forget_the_patient()
         self.settings = after
         self.write("settings", vars(after))
@@ -97,3 +97,9 @@ def _frame(settings: Settings) -> tuple[Any, ...]:
     """What the poses are relative to."""
     reference = None if settings.patient_fixed else settings.reference
     return reference, settings.of_images and (settings.camera, settings.tools)
+
+
+def _is_another_device(before: Settings, after: Settings) -> bool:
+    """Without a reference, a registration holds only for the tracker or camera that made it."""
+    moved = before.address and before.address != after.address
+    return after.patient_fixed and bool(moved or before.camera_number != after.camera_number)

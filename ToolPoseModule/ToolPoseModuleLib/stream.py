@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import slicer
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import Cancelled, InputError
+from surgical_planning.navigation.samples import MAX_AGE
 from SurgicalPlanningLib.scene.nodes import Observers, in_scene
 from SurgicalPlanningLib.worker.failures import WorkerError
 from SurgicalPlanningLib.worker.operation import PAUSE, Operation, Steps, ask
@@ -178,7 +179,7 @@ class Stream:
         if (left := guidance["expires"] - time.time()) < 0:
             self._show(Shown("no tracking", "No tracking: the pose came too late."))
             return
-        expires = time.monotonic() + left
+        expires = time.monotonic() + min(left, MAX_AGE)  # the time of day may have been set back
         self.drawing.show_tool(tool, guidance["uncertainty"], status)
         message = guidance["message"] or self._following.obstacle
         self._show(Shown(status, message, reading, tool), expires)

@@ -53,6 +53,7 @@ def save_label(_: Caller, image: Array, instruments: Fields, sequence: str, fold
         )
         for instrument, label in instruments.items()
     }
-    labels = {each.source: each for each in [*earlier, LabelledFrame(file, 0, marks, sequence)]}
+    label = LabelledFrame(file, 0, marks, sequence)
+    labels = {(each.source, each.frame): each for each in [*earlier, label]}
     write_labels(list(labels.values()), table)
     return len(labels)

@@ -4,7 +4,11 @@ Rendering is paused, since without a graphics card one frame takes so long that 
 """
 
 import csv
+import json
 import os
+import socket
+import struct
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +26,7 @@ from driving import (
     show_the_views,
     wait_until,
 )
+from scipy.spatial.transform import Rotation
 
 import slicer
 
@@ -46,6 +51,50 @@ def plan_on_the_phantom():
     logic.set_anatomy(SetUpLogic().load_phantom())
     logic.configure(procedure="cochlea", max_trajectories=1)
     return np.array(logic.plan().trajectories[0]["points"])
+
+
+def click_and_answer(button, *answers):
+    """Each dialog that opens is given a file or a number, or is cancelled with None."""
+    answers, timer = list(answers), qt.QTimer()
+
+    def answer():
+        if not (dialog := slicer.app.activeModalWidget()):
+            return
+        if not answers or (given := answers.pop(0)) is None:
+            dialog.reject()
+            return
+        if isinstance(given, int):
+            dialog.findChild(qt.QSpinBox).value = given
+        else:
+            dialog.findChild(qt.QLineEdit, "fileNameEdit").text = str(given)
+        dialog.accept()
+
+    timer.connect("timeout()", answer)
+    timer.start(100)
+    click(button)
+    timer.stop()
+    assert not answers, answers
+
+
+def film_a_checkerboard(video):
+    """In the worker's Python, since Slicer's has no OpenCV. The focal length is 800 pixels."""
+    script = (
+        "import sys, numpy, surgical_planning as sp;"
+        "from surgical_planning.toolpose.spatial.filming.boards import board_views;"
+        "sp.write_video(sys.argv[1], board_views(8, numpy.random.default_rng(0)))"
+    )
+    source = Path(slicer.modules.surgicalplanning.path).parent
+    command = [os.environ["SURGPLAN_PYTHON"], "-c", script, video]
+    subprocess.run(command, env=slicer.util.startupEnvironment(), cwd=source, check=True)
+
+
+def messages_to(server):
+    """The body of each OpenIGTLink message, by its name."""
+    with server.accept()[0] as connection, connection.makefile("rb") as stream:
+        headers = (
+            struct.unpack(">14x20s8xQ8x", each) for each in iter(lambda: stream.read(58), b"")
+        )
+        return {name.rstrip(b"\0").decode(): stream.read(size) for name, size in headers}
 
 
 class Tracking(unittest.TestCase):
@@ -191,3 +240,73 @@ class Tracking(unittest.TestCase):
         self.picture("registering")
         tracker.stop()
         self.reach(lambda shown: shown.status == "no tracking")
+
+    def test_a_tool_is_pivoted_and_spun_with_the_buttons(self):
+        panel, ui, tip = self.panel, self.panel.rig.ui, np.array([12.0, -8, 110])
+        tool = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "Drill")
+        axes, rng = np.zeros(3), np.random.default_rng(0)
+
+        def report():
+            matrix = np.eye(4)
+            matrix[:3, :3] = Rotation.from_rotvec(axes * rng.uniform(-1, 1, 3)).as_matrix()
+            matrix[:3, 3] = rng.normal(300, 0.1, 3) - matrix[:3, :3] @ tip
+            slicer.util.updateTransformMatrixFromArray(tool, matrix)
+
+        tracker = qt.QTimer()
+        tracker.connect("timeout()", report)
+        tracker.start(40)
+        self.addCleanup(tracker.stop)
+        choose(panel.source.ui.source, "transform")
+        panel.source.ui.toolTransform.setCurrentNode(tool)
+        panel.source.ui.toolTransform.nodeActivated(tool)
+        ui.patient_fixed.checked = True
+        assert not ui.pivot.enabled
+        click(panel.button)
+        self.reach(lambda shown: "no guidance before" in shown.message and panel.settled)
+        assert not ui.spin.enabled
+        click(ui.pivot)
+        wait_until(lambda: "Swing" in panel.message.text)
+        self.picture("pivoting")
+        assert "not swung enough" in settle(panel).message.text
+        self.picture("pivot-refused")
+        for button, axes[:] in ((ui.pivot, (0.6, 0.6, 0.6)), (ui.spin, (0, 0, 1.5))):
+            click(button)
+            self.reach(lambda _: panel.settled)
+        rig = panel.logic.session.rig()
+        assert np.allclose(rig["tip"]["position"], tip, atol=0.2)
+        assert np.allclose(rig["axis"]["direction"], (0, 0, 1), atol=0.01)
+        self.reach(lambda shown: shown.message.endswith("before the registration."))
+        self.picture("calibrated")
+
+    def test_a_plan_is_sent_in_ras(self):
+        ui = self.panel.guidance.ui
+        self.panel.guidance.widget.collapsed = False
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            server.settimeout(5)
+            ui.server.text = f"igtl://127.0.0.1:{server.getsockname()[1]}"
+            click(ui.send)
+            assert "There is no plan" in settle(self.panel).message.text
+            path = plan_on_the_phantom()
+            click(ui.send)
+            assert settle(self.panel).message.text == "The plan was sent."
+            sent = messages_to(server)
+        assert list(sent) == ["Plan", "PlanPoints", "PlanEntry", "PlanGoal"]
+        ends = [struct.unpack(">12f", sent[name])[9:] for name in ("PlanEntry", "PlanGoal")]
+        assert np.allclose(ends, path[[0, -1]], atol=1e-4)
+        self.panel.scroll_to(self.panel.guidance)
+        self.picture("sent")
+
+    def test_a_camera_is_calibrated_through_the_dialogs(self):
+        panel, button = self.panel, self.panel.source.ui.calibrateCamera
+        with tempfile.TemporaryDirectory() as folder:
+            film_a_checkerboard(video := Path(folder, "board.mp4"))
+            click_and_answer(button, video, None)
+            assert not panel.runner.busy
+            click_and_answer(button, video, 10, 7, out := Path(folder, "camera.json"))
+            assert "Count the corners" in settle(panel).message.text
+            self.picture("camera-refused")
+            click_and_answer(button, video, 9, 6, out)
+            assert "The corners fit" in settle(panel).message.text, panel.message.text
+            assert np.allclose(json.loads(out.read_text())["focal"], 800, rtol=0.01)
+            assert panel.source.ui.camera.currentPath == str(out)
+            self.picture("camera")

@@ -62,8 +62,9 @@ class RigSection(Section):
         touched = [(label, key in session.touched) for key, label, _at in work.landmarks(session)]
         done, due = Cell(_("yes"), Tone.GOOD), Cell(_("no"))
         self.table.fill([(Cell(label), done if yes else due) for label, yes in touched])
-        for button in (ui.pivot, ui.spin, ui.touch):
-            button.setEnabled(self.logic.stream.is_open and not self.panel.runner.busy)
+        ui.pivot.setEnabled(self.logic.stream.is_open and not self.panel.runner.busy)
+        for button in (ui.spin, ui.touch):
+            button.setEnabled(ui.pivot.enabled and bool(settings.of_images or session.read("tip")))
         ui.register.setEnabled(sum(yes for _label, yes in touched) >= 3)
 
     def _place(self) -> None:

@@ -76,7 +76,16 @@ class SourceSection(Section):
         if not (video := qt.QFileDialog.getOpenFileName(self.widget, _("Video of a checkerboard"))):
             return
         questions = (_("Inner corners along the board:"), 9), (_("Inner corners across it:"), 6)
-        corners = [qt.QInputDialog.getInt(self.widget, title, *each, 3, 50) for each in questions]
+        corners = []
+        for question, usual in questions:
+            dialog = qt.QInputDialog(self.widget)  # `getInt` would not tell of Cancel
+            dialog.setWindowTitle(title)
+            dialog.setLabelText(question)
+            dialog.setIntRange(3, 50)
+            dialog.setIntValue(usual)
+            if not dialog.exec_():
+                return
+            corners.append(dialog.intValue())
         if out := qt.QFileDialog.getSaveFileName(self.widget, title, "camera.json", "*.json"):
             self.calibrate(video, corners, out)
 
