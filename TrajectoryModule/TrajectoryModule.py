@@ -77,7 +77,7 @@ class TrajectoryModuleTest(ScriptedLoadableModuleTest):
 
         logic = TrajectoryLogic()
         logic.set_anatomy(SetUpLogic().load_phantom())
-        logic.configure(procedure="cochlea")
+        logic.configure(procedure="cochlea", checked=True)
         assert logic.plan().trajectories[0]["clearance"]["facial_nerve"] >= 0.4
         assert logic.is_current()
         logic.configure(margins={"facial_nerve": 0.5})

@@ -38,7 +38,7 @@ def clinical(scan):
 
 def judged(found, true_problem, radius):
     """A plan on what was found, certified again on the true labels."""
-    problem = sp.propose(found, "cochlea", radius=radius)
+    problem = sp.propose(found, "cochlea", checked=True, radius=radius)
     plan = sp.plan(problem, seed=0, time_limit=60)
     if plan.status != "found":
         return plan.status
@@ -68,7 +68,7 @@ def main():
         truth = sp.read_anatomy(
             Path(os.environ["SURGPLAN_DATA"], f"data/temporal_bone/{ear}.seg.nrrd")
         )
-        true_problem = sp.propose(truth, "cochlea")
+        true_problem = sp.propose(truth, "cochlea", checked=True)
         side, marks = marks_from(truth, true_problem.goal.poses[0].position, CLICK_ERROR, seed)
         scan = sp.simulate_ct(truth, seed)
         scan, began = clinical(scan) if options.clinical else scan, time.process_time()

@@ -132,7 +132,7 @@ def measure():
         with Stalls("taking in the anatomy"):
             if procedure:
                 panel.logic.set_anatomy(node)
-                panel.logic.configure(procedure=procedure, instrument={"radius": 0.5})
+                panel.logic.configure(procedure=procedure, checked=True, instrument={"radius": 0.5})
             else:
                 click(panel.anatomy.ui.phantom)
             settle(panel)

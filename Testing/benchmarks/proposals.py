@@ -101,13 +101,14 @@ def measure(name, file, procedure, given, known, seed, folder):
         sp.match_segments(anatomy.structures, procedure).missing if "biopsy" in procedure else ()
     )
     began = time.process_time()
-    problem = sp.propose(anatomy, procedure, waive=waive, **given)
+    problem = sp.propose(anatomy, procedure, waive=waive, checked=True, **given)
     seconds = time.process_time() - began
     first = plan = sp.plan(problem, seed=seed)
     thinner = first.diagnosis and first.diagnosis.max_radius
     if thinner:
         plan = sp.plan(
-            sp.propose(anatomy, procedure, waive=waive, radius=thinner, **given), seed=seed
+            sp.propose(anatomy, procedure, waive=waive, checked=True, radius=thinner, **given),
+            seed=seed,
         )
     faults = faults_of(plan, procedure, folder) if plan.trajectories else ["no plan"]
     if thinner and known and thinner < known - 0.1:

@@ -54,6 +54,7 @@ def logic(pillar):
     """Along the x axis, 2 mm from the nerve."""
     logic = TrajectoryLogic()
     logic.set_anatomy(pillar)
+    logic.configure(checked=True)
     logic.configure(instrument={"radius": 0.5, "max_curvature": 0.1}, margins={"nerve": 0.5})
     logic.set_end("start", (2, 0, 0), (1, 0, 0))
     logic.set_end("goal", (38, 0, 0), (1, 0, 0))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ import slicer
 import surgical_planning as sp
 from scenes import add, box_model, markup, moved, read_segmentation, segmentation_of, shift
 from support import block, load_tool, room, wall_with_slit
+from surgical_planning.anatomy.model import Envelope
+from surgical_planning.anatomy.packing import masks_of, structure_of
 from surgical_planning.errors import InputError
 from SurgicalPlanningLib.scene.markups import RED, control_points
 from TrajectoryModuleLib.drawing.tubes import SPARE
@@ -169,3 +172,38 @@ def test_a_bad_setting_is_named(logic, changes, message):
     with pytest.raises(InputError, match=message):  # noqa: PT012
         logic.configure(**changes)
         logic.plan()
+
+
+def test_unchecked_labels_get_a_voxel_and_the_user_may_add_errors(logic, pillar):
+    def allowed():
+        return logic.plan().trajectories[0]["allowances"]["nerve"]
+
+    assert allowed() == 0
+    logic.configure(checked=False)
+    assert not logic.is_current()
+    voxel = max(
+        pillar.GetSegmentation().GetNthSegment(0).GetRepresentation("Binary labelmap").GetSpacing()
+    )
+    assert allowed() == pytest.approx(voxel)
+    logic.configure(allowances={"nerve": 0.25}, tracking=0.5)
+    assert allowed() == 0.75
+
+
+def test_an_allowance_and_its_envelope_travel_through_the_scene(logic, tmp_path):
+    anatomy = room(nerve=block(18, 22, 2, 6))
+    cells = masks_of(room(nerve=block(18, 22, 1, 6)))["nerve"]
+    envelope = Envelope(structure_of("", cells).parts, 0.25, int(cells.values.sum()))
+    nerve = replace(anatomy["nerve"], allowance=sp.Allowance(1.75, 1.0, 7, "m", envelope))
+    node = segmentation_of(sp.Anatomy.of([nerve], anatomy.grid), tmp_path)
+    logic.set_anatomy(node)
+    logic.configure(instrument={"radius": 0.25, "max_curvature": 0.1})
+    logic.set_end("start", (2, -3, 0))
+    logic.set_end("goal", (38, -3, 0))
+    segments = node.GetSegmentation()
+    segments.GetNthSegment(0).SetName("renamed")
+    assert logic.plan().trajectories[-1]["allowances"] == {"renamed": pytest.approx(1.25, abs=0.1)}
+    logic.save_problem(tmp_path / "problem.json")
+    assert sp.read_problem(tmp_path / "problem.json").anatomy["renamed"].allowance.envelope
+    segments.RemoveSegment(segments.GetNthSegmentID(1))
+    assert not logic.is_current()
+    assert logic.plan().trajectories[-1]["allowances"] == {"renamed": 1.75}

@@ -28,7 +28,7 @@ def ear(phantom, tmp_path):
 def cochlear(node):
     logic = TrajectoryLogic()
     logic.set_anatomy(node)
-    logic.configure(procedure="cochlea")
+    logic.configure(procedure="cochlea", checked=True)
     return logic
 
 
@@ -64,7 +64,7 @@ def test_a_role_given_to_a_name_is_remembered_unless_the_name_is_a_number(ear):
     logic.propose()
     assert logic.case.problem()["avoid"]["gesichtsnerv"] == 0.4
     logic.configure(procedure=None)
-    logic.configure(procedure="cochlea")
+    logic.configure(procedure="cochlea", checked=True)
     assert logic.case.settings.roles == {"gesichtsnerv": "facial_nerve"}
 
 

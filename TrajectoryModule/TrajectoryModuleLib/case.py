@@ -96,6 +96,9 @@ class Case(Document):
             "roles": settings.roles,
             "waive": list(settings.waive),
             "radius": settings.instrument.get("radius"),
+            "checked": settings.checked,
+            "registration": settings.registration or 0.0,
+            "tracking": settings.tracking or 0.0,
             "other_names": {
                 name: others
                 for node in self.references("anatomy")

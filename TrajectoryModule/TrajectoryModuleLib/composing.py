@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from surgical_planning.arrays import Floats
@@ -42,13 +41,24 @@ def problem(base: Fields, settings: Settings, ends: dict[str, Fields], openings:
     if lacking := [which for which in ENDS if not ends[which]["poses"]]:
         raise InputError(f"Choose a procedure, or place the {' and the '.join(lacking)}.")
     names = {row["name"] for row in base["rows"]}
-    if gone := sorted({*settings.uses, *settings.margins} - names):
+    if gone := sorted({*settings.uses, *settings.margins, *settings.allowances} - names):
         raise InputError(
-            f"A use or a margin was set for '{gone[0]}', which the anatomy does not have. Restore "
+            f"Something was set for '{gone[0]}', which the anatomy does not have. Restore "
             "that name, or reset the table."
         )
     fields = base["fields"] | ends | {"instrument": instrument(base, settings)}
-    return fields | _obstacles(base, settings, openings)
+    return fields | _obstacles(base, settings, openings) | {"allowance": allowance(base, settings)}
+
+
+def allowance(base: Fields, settings: Settings) -> Fields:
+    stated = base["fields"].get("allowance", {})
+    errors = {key: getattr(settings, key) for key in ("registration", "tracking")}
+    own, table = dict(settings.allowances), rows(base, settings)
+    inside = [row for row in table if row["use"] == "inside"]
+    if any(row["name"] in own for row in inside):  # one wall stands for them all
+        own["wall"] = max(own.get(row["name"], row["allowances"]["inside"]["mm"]) for row in inside)
+    chosen = {key: value for key, value in errors.items() if value is not None}
+    return stated | chosen | {"structures": stated.get("structures", {}) | own}
 
 
 def _obstacles(base: Fields, settings: Settings, openings: Floats) -> Fields:
@@ -83,7 +93,4 @@ def _obstacles(base: Fields, settings: Settings, openings: Floats) -> Fields:
 
 def _with_its_margin(region: Fields, settings: Settings) -> Fields:
     """Where a nerve is taken to run on beyond its label, it keeps the nerve's margin."""
-    for name, margin in settings.margins.items():
-        if re.fullmatch(rf"beyond_{re.escape(name)}(_\d+)?", region["name"]):
-            return region | {"margin": margin}
-    return region
+    return region | {"margin": settings.margins.get(region.get("continues", ""), region["margin"])}

@@ -9,15 +9,16 @@ from surgical_planning.anatomy.model import plain
 from surgical_planning.errors import InputError, suggestion
 
 USES = ("avoid", "inside", "ignore")
-_BY_STRUCTURE = ("roles", "uses", "margins")
+_BY_STRUCTURE = ("roles", "uses", "margins", "allowances")
 _TOLERANCES = ("position_tolerance", "angle_tolerance_deg")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`roles`, `uses` and `margins` go by a structure's name.
+    """`roles`, `uses`, `margins` and `allowances` go by a structure's name.
 
     `instrument`, `start` and `goal` hold keys of a problem file that replace the procedure's.
+    `checked` vouches for labels that carry no allowance. `registration` and `tracking` are errors.
     """
 
     procedure: str | None = None
@@ -27,6 +28,10 @@ class Settings:
     waive: list[str] = field(default_factory=list)
     uses: dict[str, str] = field(default_factory=dict)
     margins: dict[str, float] = field(default_factory=dict)
+    allowances: dict[str, float] = field(default_factory=dict)
+    checked: bool = False
+    registration: float | None = None
+    tracking: float | None = None
     instrument: dict[str, Any] = field(default_factory=dict)
     start: dict[str, float] = field(default_factory=dict)
     goal: dict[str, float] = field(default_factory=dict)
@@ -57,6 +62,8 @@ class Settings:
         """Without what was decided for one patient or one procedure."""
         return Settings(
             procedure,
+            registration=self.registration,
+            tracking=self.tracking,
             seed=self.seed,
             time_limit=self.time_limit,
             max_trajectories=self.max_trajectories,

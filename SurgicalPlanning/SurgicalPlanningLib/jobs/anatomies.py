@@ -13,6 +13,7 @@ import surgical_planning as sp
 from surgical_planning.anatomy.label_maps import Label, labelled_structures
 from surgical_planning.anatomy.meshes.polygons import Polygons, as_mesh
 from surgical_planning.anatomy.model import Anatomy, Grid, Structure
+from surgical_planning.anatomy.tags import Tagged, folded
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Problem
@@ -37,7 +38,7 @@ def load_anatomy(caller: Caller, sources: list[dict[str, Any]]) -> str:
         to_world = source.get("to_world", np.eye(4))
         if not np.isfinite(to_world).all() or abs(np.linalg.det(to_world[:3, :3])) < 1e-9:
             raise InputError("A parent transform flattens the anatomy. Reset or remove it.")
-        structures += [*voxel_structures(source, to_world), *_mesh_structures(source, to_world)]
+        structures += [*voxel_structures(source, to_world), *folded(_meshes(source, to_world))]
         image = image or grids.image_of(source, to_world)
     if not all(structure.name.strip() for structure in structures):
         raise InputError("A segment or a model has no name. Give it one.")
@@ -70,20 +71,20 @@ def voxel_structures(source: dict[str, Any], to_world: Floats) -> list[Structure
         structures = labelled_structures(layer["labels"], grid, labels, Path("the segmentation"))
         for n, structure in zip(own, structures, strict=False):
             found[n] = structure
-    return found
+    return folded(map(Tagged, found, (each.get("tags", {}) for each in segments)))
 
 
-def _mesh_structures(source: dict[str, Any], to_world: Floats) -> Iterator[Structure]:
+def _meshes(source: dict[str, Any], to_world: Floats) -> Iterator[Tagged]:
     for each in source.get("meshes", ()):
         name, colour = each["name"], each["colour"] and tuple(each["colour"])
+        tags = each.get("tags", {})
         if not len(each["vertices"]):
-            yield Structure(name, (), colour)
+            yield Tagged(Structure(name, (), colour), tags)
             continue
         if not len(each["corners"]):
             raise InputError(f"The model '{name}' has points or lines, but no surface.")
         vertices = each["vertices"] @ to_world[:3, :3].T + to_world[:3, 3]
         polygons = Polygons(vertices, np.diff(each["offsets"]), each["corners"], "")
         mesh = as_mesh(Path(name), polygons, "RAS")
-        yield Structure(
-            name, (replace(mesh, sheet=each.get("sheet", False) and not mesh.closed),), colour
-        )
+        mesh = replace(mesh, sheet=each.get("sheet", False) and not mesh.closed)
+        yield Tagged(Structure(name, (mesh,), colour), tags)

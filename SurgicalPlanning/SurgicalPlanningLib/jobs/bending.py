@@ -8,6 +8,7 @@ import numpy as np
 
 import surgical_planning as sp
 from surgical_planning.anatomy.model import Structure, Voxels
+from surgical_planning.anatomy.tags import unfolded
 from surgical_planning.arrays import Array
 from SurgicalPlanningLib.jobs import grids
 from SurgicalPlanningLib.jobs.anatomies import voxel_structures
@@ -24,7 +25,9 @@ def cell_surfaces(caller: Caller, source: dict[str, Any]) -> dict[str, Any]:
     structures, meshes = voxel_structures(source, np.eye(4)), []
     for done, structure in enumerate(structures):
         caller.progress(done / len(structures), "Following the transform")
-        meshes.append({"name": structure.name, "colour": structure.colour} | _surface(structure))
+        tags = unfolded([structure])[0].tags  # without its envelope, the wider figure applies
+        named = {"name": structure.name, "colour": structure.colour, "tags": tags}
+        meshes.append(named | _surface(structure))
     image = grids.image_of(source, np.eye(4))
     assert image is not None
     return {"meshes": meshes, "sides": grids.sides_of(image)}

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import surgical_planning as sp
 from surgical_planning.anatomy.model import Anatomy, Layer, Mesh, Structure, Voxels
+from surgical_planning.anatomy.tags import Tagged, folded, unfolded
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
+from surgical_planning.planning.allowances import WALL, Allowances, allowed
 from surgical_planning.planning.plan_file import plan_from
+from surgical_planning.planning.problem import Problem
 from surgical_planning.report.saving import is_of_the_problem
 from SurgicalPlanningLib.jobs import grids, presenting
 from SurgicalPlanningLib.jobs.anatomies import problem_on
@@ -82,10 +85,24 @@ def write_problem(
     try:
         source, notes = _write_anatomy(posed.anatomy, folder)
         saved = dataclasses.replace(posed.anatomy, source=source)
-        sp.write_problem(posed.replace(anatomy=saved, notes=posed.notes + notes), file)
+        changes = {"anatomy": saved, "notes": posed.notes + notes, "allowance": _stated(posed)}
+        sp.write_problem(posed.replace(**changes), file)
     except BaseException:
         shutil.rmtree(folder)
         raise
+
+
+def _stated(problem: Problem) -> Allowances:
+    """A mesh file carries no allowance, so the problem states it."""
+    chosen, lumen, anatomy = problem.allowance, problem.stay_inside, problem.anatomy
+    lost = {
+        name
+        for name, each in anatomy.structures.items()
+        if each.allowance and any(isinstance(part, Mesh) for part in each.parts)
+    }
+    lost |= {WALL} if lumen and lost & set(lumen.structures) else set()
+    figures = {name: each.all_round for name, each in allowed(problem).items() if name in lost}
+    return chosen.replace(structures=chosen.structures | figures)
 
 
 def _new_folder(file: Path) -> Path:
@@ -115,11 +132,12 @@ def _write_anatomy(anatomy: Anatomy, folder: Path) -> tuple[Fields, tuple[str, .
     if (image := anatomy.grid) is None:
         return source, ()
     # Where all became meshes, empty segments of their names still carry the image's bounds.
-    labelled = labelled or [Structure(name, ()) for name in meshes]
-    boxes = [cells_of(p)[1] for each in labelled for p in each.parts if isinstance(p, Voxels)]
+    segments = unfolded(labelled or [Structure(name, ()) for name in meshes])
+    boxes = [cells_of(p)[1] for each, _ in segments for p in each.parts if isinstance(p, Voxels)]
     grid = grids.holding(boxes[0], [image, *boxes]) if boxes else image
     source["labels"] = folder / "labels.seg.nrrd"
-    sp.write_segmentation(Anatomy.of(map(_cropped, labelled), grid), source["labels"])
+    cropped = folded(Tagged(_cropped(each), tags) for each, tags in segments)
+    sp.write_segmentation(Anatomy.of(cropped, grid), source["labels"])
     shrunk = grid.corners() + 1e-3 * (grid.corners().mean(axis=0) - grid.corners())
     return source, () if image.contains(shrunk) else (ENLARGED,)
 

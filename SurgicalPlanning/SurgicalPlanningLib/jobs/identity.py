@@ -8,6 +8,7 @@ import numpy as np
 
 from surgical_planning.anatomy.model import Anatomy, Grid, Mesh, Voxels
 from surgical_planning.anatomy.solids import extent
+from surgical_planning.anatomy.tags import unfolded
 from surgical_planning.arrays import Array, Floats
 from SurgicalPlanningLib.digest import digest, in_steps
 
@@ -16,8 +17,10 @@ _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np
 
 def anatomy_digest(anatomy: Anatomy) -> str:
     structures = {
-        name: sorted(_of_mesh(p) if isinstance(p, Mesh) else _of_voxels(p) for p in each.parts)
-        for name, each in anatomy.structures.items()
+        " ".join([each.name, *tags.values()]): sorted(
+            _of_mesh(p) if isinstance(p, Mesh) else _of_voxels(p) for p in each.parts
+        )
+        for each, tags in unfolded(anatomy.structures.values())
     }
     return digest(structures, anatomy.grid and _box(anatomy.grid))
 

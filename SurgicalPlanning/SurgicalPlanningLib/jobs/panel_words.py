@@ -11,6 +11,7 @@ _REWORDINGS = {
     r"Give one with --entry": "Place the start yourself",
     r"Choose with --target R,A,S or --target SEGMENT,": "Place the goal, or choose as Target",
     r"Choose with --side left or --side right": "Choose one under Side",
+    r"--checked takes": "ticking 'I have checked the labels' takes",
     r"--side left chooses": "Side chooses",
     r"--side (left|right)": r"The \1 side",
     r"Name it with --name \S+=SEGMENT": "Give a segment that role in the table",

@@ -9,6 +9,7 @@ import numpy as np
 
 from surgical_planning.anatomy.model import Anatomy, Grid, Layer, Mesh, Structure, Voxels
 from surgical_planning.anatomy.solids import extent
+from surgical_planning.anatomy.tags import ENVELOPE_OF, unfolded
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Diagnosis, Trajectory
 from surgical_planning.report import wording
@@ -26,12 +27,7 @@ def path(
     """Text and profiles are rounded down here, so that no display can round them up."""
     profile = profile or clearance_profile(problem, trajectory)
     names = [name for name in wording.tightest_first(trajectory) if name in trajectory.clearance]
-    spare = {
-        name: np.where(
-            profile.contact[name], np.inf, profile.clearance[name] - trajectory.margins[name]
-        )
-        for name in names
-    }
+    spare = {name: np.where(profile.contact[name], np.inf, profile.spare[name]) for name in names}
     least = np.min([np.full(len(profile.points), np.inf), *spare.values()], axis=0)
     instrument, shaft = problem.instrument, problem.instrument.shaft
     return {
@@ -53,6 +49,7 @@ def path(
                 "missed": any(f.startswith(f"passes {name} at") for f in trajectory.faults),
                 "clearance": float(wording.at_least(trajectory.clearance[name])),
                 "margin": trajectory.margins[name],
+                "allowance": float(wording.at_most(trajectory.allowances[name])),
                 "along": trajectory.narrowest[name].along,
                 "position": trajectory.narrowest[name].position,
             }
@@ -96,8 +93,8 @@ def anatomy(whole: Anatomy) -> dict[str, Any]:
     layers: list[Layer] = []
     segments: list[dict[str, Any]] = []
     meshes, pieces = [], []
-    for structure in whole.structures.values():
-        named = {"name": structure.name, "colour": structure.colour or GREY}
+    for structure, tags in unfolded(whole.structures.values()):
+        named = {"name": structure.name, "colour": structure.colour or GREY, "tags": tags}
         voxels = [p for p in structure.parts if isinstance(p, Voxels) and extent(p)]
         for mesh in (part for part in structure.parts if isinstance(part, Mesh)):
             meshes.append(
@@ -106,7 +103,8 @@ def anatomy(whole: Anatomy) -> dict[str, Any]:
             )
         for part in voxels:
             layers += [] if part.layer in layers else [part.layer]
-            pieces.append(Structure(str(len(segments)), (part,)))
+            if ENVELOPE_OF not in tags:  # which is shown only in slices
+                pieces.append(Structure(str(len(segments)), (part,)))
             segments.append(named | {"layer": layers.index(part.layer), "value": part.value})
         if not voxels and not any(isinstance(part, Mesh) for part in structure.parts):
             segments.append(named | {"layer": None, "value": 1})

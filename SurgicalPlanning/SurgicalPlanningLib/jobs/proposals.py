@@ -10,11 +10,20 @@ import surgical_planning as sp
 from surgical_planning.anatomy.model import Anatomy
 from surgical_planning.anatomy.solids import all_bounds
 from surgical_planning.errors import InputError
+from surgical_planning.planning.allowances import (
+    WALL,
+    Allowances,
+    Allowed,
+    allowed_for,
+    one_voxel,
+    origin,
+)
 from surgical_planning.planning.procedures import regions
 from surgical_planning.planning.procedures.matching import Match, Matching
 from surgical_planning.planning.procedures.preset import Procedure
 from surgical_planning.planning.procedures.proposal import ENTRY_POSES, UNCONFIRMED
 from surgical_planning.planning.procedures.sampling import Shape
+from surgical_planning.schema import validated
 from SurgicalPlanningLib.jobs.anatomies import held
 from SurgicalPlanningLib.jobs.panel_words import in_panel_words, waivers_offered
 
@@ -47,13 +56,18 @@ def propose(
         ):
             choices[end] = None
     if procedure is None:
-        base = _from_given(whole, given or {"fields": BLANK, "structures": []}, **choices)
+        blank = BLANK | {"allowance": {"uncalibrated": one_voxel(whole)}}
+        base = _from_given(whole, given or {"fields": blank, "structures": []}, **choices)
         matches = {}
     else:
         base, matching = _from_procedure(whole, sp.read_procedure(procedure), **choices)
         matches = {match.segment: match for match in matching.matches}
     filled = all_bounds(whole)[0]
-    rows = [_row(name, name in filled, matches.get(name), base) for name in whole.structures]
+    stated = validated(Allowances, base["fields"].get("allowance", {}))
+    rows = [
+        _row(name, name in filled, matches.get(name), base) | _allowances(whole, stated, name)
+        for name in whole.structures
+    ]
     # Which ends are still unconfirmed is for the panel to say, in the proposal's words.
     notes = list(base["fields"].get("notes", ()))
     kept = [note for note in notes if not note.endswith(UNCONFIRMED.format(""))]
@@ -68,12 +82,16 @@ def propose(
     )
 
 
-def _from_given(anatomy: Anatomy, given: Fields, entry: Any, entry_anchor: Any, **_: Any) -> Fields:
+def _from_given(
+    anatomy: Anatomy, given: Fields, entry: Any, entry_anchor: Any, checked: bool, **_: Any
+) -> Fields:
     """Structures that the problem did not know of are avoided, by the widest of its margins."""
     fields = given["fields"]
     margin = max(fields.get("avoid", {}).values(), default=DEFAULT_MARGIN)
     new = [name for name in all_bounds(anatomy)[0] if name not in given["structures"]]
     fields = fields | {"avoid": dict.fromkeys(new, margin) | fields.get("avoid", {})}
+    if checked:
+        fields["allowance"] = fields.get("allowance", {}) | {"uncalibrated": 0.0}
     if entry is not None and len(entry) > 1:
         corners = regions.checked_points(anatomy, entry, "entry", polygon=True)
         shapes = [Shape(anatomy, [name]) for name in all_bounds(anatomy)[0]]
@@ -99,7 +117,8 @@ def _from_procedure(
         "roles": list(preset.roles),
         "missing": list(dict.fromkeys([*matching.missing, *matching.waived, *waive])),
         "margin": preset.margin,
-        "fields": preset.model_dump(mode="json", include={"instrument", "start", "goal"}),
+        "fields": preset.model_dump(mode="json", include={"instrument", "start", "goal"})
+        | {"allowance": {"uncalibrated": 0.0 if options["checked"] else one_voxel(anatomy)}},
     }
     if matching.missing:
         failure = (
@@ -138,6 +157,23 @@ def _names(
                 names.setdefault(role, []).append(segment)
                 notes.append(f"{segment} is taken for {role}, by its ID or terminology.")
     return names, notes
+
+
+def _allowances(anatomy: Anatomy, stated: Allowances, name: str) -> Fields:
+    """What a structure gets if it is avoided, and if it is stayed inside."""
+    avoided, inside = (allowed_for(anatomy, stated, name, side) for side in (None, "inward"))
+    if WALL in stated.structures:
+        inside = Allowed(stated.structures[WALL], "yours")
+    return {
+        "allowances": {
+            use: {
+                "mm": each.all_round,
+                "local": bool(each.envelope),
+                "origin": origin(each, stated),
+            }
+            for use, each in (("avoid", avoided), ("inside", inside))
+        }
+    }
 
 
 def _row(name: str, filled: bool, match: Match | None, base: Fields) -> Fields:

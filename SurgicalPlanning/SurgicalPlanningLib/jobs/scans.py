@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from surgical_planning.anatomy.model import Anatomy, Grid, Layer, Structure, Voxels
 from surgical_planning.anatomy.packing import packed
 from surgical_planning.anatomy.scan import Scan
+from surgical_planning.anatomy.tags import Tagged, folded, unfolded
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from SurgicalPlanningLib.jobs import grids, presenting
@@ -35,7 +37,8 @@ def labels_of(sent: Fields) -> Anatomy:
 
 def presented(anatomy: Anatomy, to_world: Floats) -> Fields | None:
     """In few layers, which the Segment Editor works on fastest, and in the scan's own frame."""
-    structures = list(anatomy.structures.values())
+    segments = unfolded(anatomy.structures.values())
+    structures = [each.structure for each in segments]
     if not (used := _grids_of(structures)):
         return None
     assert anatomy.grid is not None
@@ -44,10 +47,10 @@ def presented(anatomy: Anatomy, to_world: Floats) -> Fields | None:
     arrays, places = packed(structures, box)
     layers = [Layer(labels, own) for labels in arrays]
     moved = (
-        Structure(each.name, (Voxels(layers[place.layer], place.value),), each.colour)
-        for each, place in zip(structures, places, strict=True)
+        Tagged(replace(each, parts=(Voxels(layers[place.layer], place.value),)), tags)
+        for (each, tags), place in zip(segments, places, strict=True)
     )
-    return presenting.anatomy(Anatomy.of(moved, image))
+    return presenting.anatomy(Anatomy.of(folded(moved), image))
 
 
 def _grids_of(structures: list[Structure]) -> list[Grid]:

@@ -8,6 +8,7 @@ from typing import Any
 from vtk.util.numpy_support import numpy_to_vtk
 
 import slicer
+from surgical_planning.anatomy.tags import ENVELOPE_OF
 from SurgicalPlanningLib.scene.describing import IMAGE_GEOMETRY, LABELS, SHEET, SURFACE, Description
 from SurgicalPlanningLib.scene.nodes import Node, add_node
 from SurgicalPlanningLib.scene.surfaces import surface
@@ -61,14 +62,20 @@ def _fill(node: Node, description: Description, faint: Container[str]) -> Steps[
         segment.SetName(fields["name"])
         segment.SetColor(fields["colour"])
         segment.SetLabelValue(fields["value"])
+        for key, text in fields["tags"].items():
+            segment.SetTag(key, text)
         empty = fields["layer"] is None
         labels = slicer.vtkOrientedImageData() if empty else images[fields["layer"]]
         segment.AddRepresentation(LABELS, labels)
         # Slicer would take seconds over the surfaces, in which nothing else could happen.
         segment.AddRepresentation(SURFACE, surface(**fields["surface"]))
         segmentation.AddSegment(segment)
+        segment_id = segmentation.GetSegmentIdBySegment(segment)
+        if ENVELOPE_OF in fields["tags"]:
+            display.SetSegmentVisibility3D(segment_id, False)
+            display.SetSegmentVisibility2DFill(segment_id, False)
+            display.SetSegmentOpacity2DOutline(segment_id, 0.5)
         if fields["name"] in faint:
-            segment_id = segmentation.GetSegmentIdBySegment(segment)
             display.SetSegmentOpacity3D(segment_id, SEE_THROUGH)
             display.SetSegmentOpacity2DFill(segment_id, 0.4)
         yield None

@@ -16,6 +16,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 import slicer
 from surgical_planning.anatomy.model import plain
+from surgical_planning.anatomy.tags import ALLOWANCE, ENVELOPE_OF
 from surgical_planning.errors import InputError
 from SurgicalPlanningLib.scene.nodes import Node
 from SurgicalPlanningLib.scene.transforms import placement_stamp
@@ -36,6 +37,17 @@ def segments_of(node: Node) -> list[Any]:
     return [segmentation.GetNthSegment(n) for n in range(segmentation.GetNumberOfSegments())]
 
 
+def tags_of(segment: Any) -> dict[str, str]:
+    """Those in which an allowance travels."""
+    return {key: _tag(segment, key) for key in (ALLOWANCE, ENVELOPE_OF) if segment.HasTag(key)}
+
+
+def _tag(segment: Any, key: str) -> str:
+    text = vtk.reference("")
+    segment.GetTag(key, text)
+    return str(text)
+
+
 def stamp(node: Node) -> Hashable:
     """Cheap, and changes whenever the node's description or its place in the world may have."""
     return content_stamp(node), placement_stamp(node)
@@ -48,7 +60,12 @@ def content_stamp(node: Node) -> Hashable:
     return (
         node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY),
         *(
-            (s.GetName(), s.GetLabelValue(), _time(s.GetRepresentation(source)))
+            (
+                s.GetName(),
+                s.GetLabelValue(),
+                _time(s.GetRepresentation(source)),
+                *tags_of(s).values(),
+            )
             for s in segments_of(node)
         ),
     )
@@ -71,9 +88,7 @@ def _other_names(node_id: str, _modified: tuple[int, ...]) -> dict[str, list[str
     node = slicer.mrmlScene.GetNodeByID(node_id)
     names: dict[str, list[str]] = {}
     for number, segment in enumerate(segments_of(node)):
-        entry = vtk.reference("")
-        segment.GetTag("TerminologyEntry", entry)
-        codes = str(entry).split("~")
+        codes = _tag(segment, "TerminologyEntry").split("~")
         meanings = [codes[n].rpartition("^")[2] for n in (2, 5) if n < len(codes)]
         found = filter(None, [node.GetSegmentation().GetNthSegmentID(number), *meanings])
         names.setdefault(plain(segment.GetName() or ""), []).extend(found)
@@ -92,7 +107,9 @@ def described(node: Node) -> Description:
         segments = segments_of(node)
         return {
             "meshes": [
-                _mesh(s.GetName(), s.GetColor(), s.GetRepresentation(SURFACE)) for s in segments
+                _mesh(s.GetName(), s.GetColor(), s.GetRepresentation(SURFACE))
+                | {"tags": tags_of(s)}
+                for s in segments
             ]
         }
     if source != LABELS:
@@ -117,6 +134,7 @@ def _label_maps(node: Node) -> Description:
                 "colour": segment.GetColor(),
                 "layer": images.index(image) if filled else None,
                 "value": segment.GetLabelValue(),
+                "tags": tags_of(segment),
             }
         )
     layers = [grid_of(image) | {"labels": _labels(image)} for image in images]

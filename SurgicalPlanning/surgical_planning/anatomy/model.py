@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,13 @@ from surgical_planning.errors import InputError, suggestion
 
 Colour = tuple[float, float, float]
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+CONFIDENCE = 0.95  # that an allowance holds in a new case, if enough cases back it
 FRAGMENT = "_fragment"  # ends the name of a segment with parts that are not the whole structure
+
+
+def confidence_from(people: int) -> float:
+    """What a conformal bound from so many exchangeable cases may claim."""
+    return min(people / (people + 1), CONFIDENCE)
 
 
 @lru_cache(maxsize=4096)
@@ -102,12 +108,52 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
+class Envelope:
+    """Wherever the networks gave a structure any chance. The truth may lie `beyond` it, in mm.
+
+    `voxels` counts its cells as it was made.
+    """
+
+    parts: tuple[Voxels, ...]
+    beyond: float
+    voxels: int
+
+
+@dataclass(frozen=True, eq=False)
+class Allowance:
+    """How far the true surface may lie outside a segment, and inside it, in mm.
+
+    It was calibrated on so many `people`, or with none is a guess. While its `envelope` is whole,
+    that stands for `outward`.
+    """
+
+    outward: float
+    inward: float
+    people: int = 0
+    model: str = ""
+    envelope: Envelope | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Structure:
     """The union of its parts, which may be empty."""
 
     name: str
     parts: tuple[Voxels | Mesh, ...]
     colour: Colour | None = None
+    allowance: Allowance | None = None
+
+    def joined(self, other: Structure) -> Structure:
+        """Their union, with the larger of their allowances, which nothing calibrated."""
+        carried = [each.allowance for each in (self, other) if each.allowance]
+        allowance = None
+        if carried:
+            outward, inward = max(a.outward for a in carried), max(a.inward for a in carried)
+            envelope = next((a.envelope for a in carried if a.envelope), None)
+            # No count can vouch for one envelope round both, so `outward` applies as well.
+            envelope = envelope and replace(envelope, voxels=2**62)
+            allowance = Allowance(outward, inward, 0, carried[0].model, envelope)
+        return replace(self, parts=self.parts + other.parts, allowance=allowance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +181,8 @@ class Anatomy:
         """Gather structures, joining those of one name."""
         joined: dict[str, Structure] = {}
         for structure in structures:
-            name = plain(structure.name)
-            earlier = joined.get(name, Structure(name, (), structure.colour))
-            joined[name] = Structure(name, earlier.parts + structure.parts, earlier.colour)
+            own = replace(structure, name=plain(structure.name))
+            joined[own.name] = joined[own.name].joined(own) if own.name in joined else own
         return cls(joined, grid, source, tuple(files))
 
     def __contains__(self, name: str) -> bool:

@@ -44,7 +44,7 @@ def score_segmentation(result: Anatomy, truth: Anatomy) -> dict[str, Overlap]:
 def overlap(result: Field | None, truth: Field) -> Overlap:
     if result is None or not result.values.any():
         return Overlap(0.0, math.inf, math.inf, math.inf, 0)
-    ours, theirs = _border(result), _border(truth)
+    ours, theirs = border_of(result), border_of(truth)
     both_ways = cKDTree(theirs).query(ours)[0], cKDTree(ours).query(theirs)[0]
     return Overlap(
         dice(result, truth),
@@ -74,6 +74,6 @@ def largest_piece(mask: Field) -> Field:
     )
 
 
-def _border(mask: Field) -> Floats:
+def border_of(mask: Field) -> Floats:
     border = mask.values & ~ndimage.binary_erosion(mask.values)
     return mask.grid.to_ras(np.argwhere(border)[:, ::-1])

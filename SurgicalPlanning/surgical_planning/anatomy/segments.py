@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from itertools import chain, repeat
 
 from surgical_planning.anatomy.label_maps import Label, labelled_structures
 from surgical_planning.anatomy.model import Structure
+from surgical_planning.anatomy.tags import Tagged, folded
 from surgical_planning.anatomy.volumes.volume import Volume
 from surgical_planning.errors import InputError
 
@@ -24,17 +26,23 @@ def segment_fields(volume: Volume) -> dict[int, dict[str, str]]:
 def segment_structures(volume: Volume) -> list[Structure]:
     path = volume.files[0]
     layers: list[list[Label]] = [[] for _ in volume.voxels]
+    tags: list[list[dict[str, str]]] = [[] for _ in volume.voxels]
     for number, fields in segment_fields(volume).items():
         try:
             layer, label = _segment(number, fields, len(layers))
         except ValueError as error:
             raise InputError(f"{path}: Segment{number}: {error}") from None
         layers[layer].append(label)
-    structures = []
+        tags[layer].append(dict(re.findall(r"([^:|]+):([^|]*)", fields.get("Tags", ""))))
+    segments: list[Tagged] = []
     for layer, labels in enumerate(layers):
         unnamed = f"layer_{layer}_label" if layer else "label"
-        structures += labelled_structures(volume.voxels[layer], volume.grid, labels, path, unnamed)
-    return structures
+        structures = labelled_structures(volume.voxels[layer], volume.grid, labels, path, unnamed)
+        segments += map(Tagged, structures, chain(tags[layer], repeat({})))
+    try:
+        return folded(segments)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _segment(number: int, fields: dict[str, str], layer_count: int) -> tuple[int, Label]:

@@ -139,13 +139,27 @@ def placed(parts: Sequence[Voxels]) -> tuple[list[Array], Array, Array]:
     return offsets, cells.min(axis=0), np.ptp(cells, axis=0) + 1
 
 
-def voxel_solid(parts: Sequence[Voxels]) -> Solids:
-    lattice, (offsets, first, shape) = parts[0].layer.grid, placed(parts)
+def count_cells(parts: Sequence[Voxels]) -> int:
+    """Of their union, or 0 if they lie on different grids."""
+    try:
+        filled = [part for part in parts if extent(part)]
+        return int(np.unpackbits(_bricks(filled)[0].view(np.uint8)).sum()) if filled else 0
+    except InputError:
+        return 0
+
+
+def _bricks(parts: Sequence[Voxels]) -> tuple[Array, Array, Array]:
+    offsets, first, shape = placed(parts)
     bricks = np.zeros(shape[::-1] // 4 + 1, np.uint64)
     for part, offset in zip(parts, offsets, strict=True):
         runs = runs_of(part.layer)
         rows = runs.rows[runs.low[part.value, 3] : runs.high[part.value, 3] + 1]
         paint(bricks, rows, int(part.value), offset - first)
+    return bricks, first, shape
+
+
+def voxel_solid(parts: Sequence[Voxels]) -> Solids:
+    lattice, (bricks, first, shape) = parts[0].layer.grid, _bricks(parts)
     faces, boxes, places = boundary(bricks)
     corner_grid = lattice.cropped(first - 0.5, shape)
     table = _table(corner_grid.ijk_to_ras, lattice.cropped(first, shape).corners())

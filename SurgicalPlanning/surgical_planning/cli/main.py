@@ -9,6 +9,7 @@ import sys
 
 import typer
 
+from surgical_planning.cli.calibrate import calibrate
 from surgical_planning.cli.check import check
 from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
@@ -35,6 +36,7 @@ app.command()(demo)
 app.command()(segment)
 app.command()(regularize)
 app.command()(train_segmentation)
+app.command()(calibrate)
 app.command()(propose)
 app.command()(plan)
 app.command()(check)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.terminal import notes_on
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
 
@@ -45,6 +46,11 @@ def propose(
     label_names: Annotated[
         Path | None, typer.Option(help="A table that names the values of a plain label map.")
     ] = None,
+    checked: Annotated[
+        bool, typer.Option("--checked", help="You checked the labels: allow no voxel for error.")
+    ] = False,
+    registration: Annotated[float, typer.Option(help="Your registration's error, in mm.")] = 0.0,
+    tracking: Annotated[float, typer.Option(help="Your tracking's error, in mm.")] = 0.0,
     list_presets: Annotated[bool, typer.Option("--list", help="List the presets.")] = False,
     copy: Annotated[str | None, typer.Option(help="Copy this preset to --out, to edit it.")] = None,
 ) -> None:
@@ -77,9 +83,12 @@ def propose(
         waive=[role for roles in waive or () for role in roles.split(",")],
         radius=radius,
         names=_names(name or []),
+        checked=checked,
+        registration=registration,
+        tracking=tracking,
     )
     sp.write_problem(problem, out)
-    for note in problem.notes:
+    for note in notes_on(problem):
         print(f"- {note}")
     print(f"Wrote {out}.")
 

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from surgical_planning.planning.problem import Problem
     from surgical_planning.planning.result import Plan, Trajectory
     from surgical_planning.progress import Progress
 
@@ -54,21 +55,25 @@ def progress_bar(lines_every: float | None = None) -> Iterator[Progress | None]:
         yield lambda done, doing: bar.update(task, completed=done, description=doing)
 
 
-def _floor(millimetres: float | None) -> str:
-    """Rounded down, so that no clearance reads above the truth."""
-    return (
-        "-" if millimetres is None or millimetres > 1e9 else f"{millimetres * 1000 // 10 / 100:.2f}"
-    )
+def notes_on(problem: Problem) -> list[str]:
+    from surgical_planning.planning.allowances import explained
+
+    return [*problem.notes, *explained(problem)]
 
 
 def show_trajectories(
     trajectories: Sequence[Trajectory], notes: Sequence[str], most: int = 12
 ) -> None:
     """One column a trajectory, and one row for each of the `most` nearest structures."""
+    from surgical_planning.report.wording import at_least, at_most
+
+    def _floor(millimetres: float | None) -> str:
+        return "-" if millimetres is None or millimetres > 1e9 else at_least(millimetres)
+
     margins = {name: margin for t in trajectories for name, margin in t.margins.items()}
 
     def least_spare(name: str) -> float:
-        return min(t.clearance.get(name, 1e9) for t in trajectories) - margins[name]
+        return min(t.spare(name) for t in trajectories if name in t.margins)
 
     rows = [
         ["length (mm)", "", *(f"{t.length:.1f}" for t in trajectories)],
@@ -78,6 +83,8 @@ def show_trajectories(
     for name in sorted(margins, key=least_spare)[:most]:
         gaps = (_floor(t.clearance.get(name)) for t in trajectories)
         rows.append([f"clearance to {name}", f"{margins[name]:g}", *gaps])
+        if any(allowances := [t.allowances.get(name, 0.0) for t in trajectories]):
+            rows.append(["  allowance, besides the margin", "", *map(at_most, allowances)])
     show_table(["trajectory", "margin", *map(str, range(1, len(trajectories) + 1))], rows)
     if len(margins) > most:
         say(f"Structures with more room, not shown: {len(margins) - most}.")
@@ -94,9 +101,9 @@ def show_trajectories(
 def show_plan(plan: Plan) -> None:
     if plan.diagnosis:
         say(f"{plan.status.replace('_', ' ').capitalize()}: {plan.diagnosis.message}")
-        for note in plan.problem.notes:
+        for note in notes_on(plan.problem):
             say(f"Note: {note}")
         return
-    show_trajectories(plan.trajectories, plan.problem.notes)
+    show_trajectories(plan.trajectories, notes_on(plan.problem))
     if plan.cut_short:
         say("The time limit ended the work early, so this seed may give another plan next time.")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.calibrate import show_reaches
 from surgical_planning.cli.segment import Device
 from surgical_planning.cli.terminal import progress_bar, say
 from surgical_planning.shipped import CARD_FILE, require
@@ -53,12 +54,16 @@ def train_segmentation(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a finished model in DIR.")
     ] = False,
+    folds: Annotated[
+        int, typer.Option(help="Calibrate allowances on everyone, by so many more trainings.")
+    ] = 0,
     processes: Annotated[int, typer.Option(help="How many GPUs, or processes on the CPU.")] = 1,
     device: Device = "auto",
     seed: int = 0,
 ) -> None:
     """Train U-Nets and shape models on your own cases. Run it again to go on after a stop."""
     require("segment", "torch", "monai", "pyacvd", "safetensors")
+    from surgical_planning.segmentation.description import read_description
     from surgical_planning.segmentation.training.cases import read_cases
 
     settings = sp.TrainingSettings().replace(
@@ -69,7 +74,8 @@ def train_segmentation(
     with progress_bar(lines_every=30) as progress:
         sp.train_segmentation(
             read_cases(cases, names), out, settings, start_from=start_from, replace=replace,
-            processes=processes, device=device, progress=progress,
+            folds=folds, processes=processes, device=device, progress=progress,
         )  # fmt: skip
     say((out / CARD_FILE).read_text(encoding="utf-8"))
+    show_reaches(read_description(out)[0])
     say(f"Wrote the model to {out}")

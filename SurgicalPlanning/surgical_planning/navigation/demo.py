@@ -140,7 +140,7 @@ def _drilling(path: Trajectory) -> Iterator[Floats]:
     tips, tangents = path.curve.at(stations)
     tips += tangents * stations.clip(max=0)[:, None]
     if path.narrowest:
-        at = path.narrowest[min(path.narrowest, key=lambda n: path.clearance[n] - path.margins[n])]
+        at = path.narrowest[min(path.narrowest, key=path.spare)]
         towards = np.subtract(at.nearest, at.position)
         phase = ((stations - at.along) / path.length / _VEERING).clip(-1, 1)
         swerve = (path.slack + 0.3) * np.cos(phase * np.pi / 2) ** 2

@@ -14,7 +14,7 @@ class Reading(NamedTuple):
     `deviation` and `angle_deg` are from the plan. `depth_to_go`, `offset` and `tilt_deg` are on
     the path to follow, which may be a replanned one; the last two are to the right and up for
     someone who looks along it. `clearance` is as measured. `spare` is what is left of it after
-    the margin and the `uncertainty`, for each structure that may not be touched here.
+    the margin, the allowance and the `uncertainty`, for each structure that may not be touched.
     """
 
     position: Sequence[float]

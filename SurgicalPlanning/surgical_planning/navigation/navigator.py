@@ -78,9 +78,11 @@ class Navigator:
             return no_tracking(sample.time, str(cause))
         planned = self._planned.place(pose.position, pose.direction)
         clearance, slack, uncertainty = self._measure(pose, planned)
-        spare = {name: room - uncertainty for name, room in slack.items()}
+        # The slack already allows for such errors as the problem states.
+        unplanned = max(uncertainty - self._problem.allowance.added, 0.0)
+        spare = {name: room - unplanned for name, room in slack.items()}
         step = LOOK_AHEAD * self._speed.velocity(pose.time, pose.position)
-        coming = self._around.on_the_way(pose.position, step, uncertainty + PRECISION)
+        coming = self._around.on_the_way(pose.position, step, unplanned + PRECISION)
         near = [n for n in sorted(spare, key=spare.__getitem__) if spare[n] < self._warn]
         warnings = near + [n for n in coming if n not in near and not self._excused(n, planned)]
         status, message = self._decide(pose, planned, slack)
@@ -90,7 +92,7 @@ class Navigator:
         if status not in ("stop", "arrived"):
             if warnings:
                 status, message = "warning", f"Warning: near {_spoken(warnings)}. {message}"
-            if self._route.slack_ahead[place.nearest] < uncertainty:
+            if self._route.slack_ahead[place.nearest] < unplanned:
                 message += " The way ahead has less room than tracking is uncertain."
         up = upright(place.tangent, self._ups[planned.nearest])
         across = np.array([np.cross(place.tangent, up), up])
@@ -119,10 +121,11 @@ class Navigator:
         rigid = self._problem.instrument.curvature_limit == 0
         inserted = max(planned.along, 0.0) if rigid else 0.0
         clearance = self._around.at_the_tip(pose.position)
-        slack = self._around.of_the_body(pose.position, pose.direction, inserted)
-        slack = {name: room for name, room in slack.items() if not self._excused(name, planned)}
-        for name, room in slack.items():
-            clearance[name] = min(clearance[name], room + self._around.margins[name])
+        body = self._around.of_the_body(pose.position, pose.direction, inserted)
+        slack = {n: room for n, room in body.slack.items() if not self._excused(n, planned)}
+        clearance |= {
+            name: min(clearance[name], body.clearance.get(name, math.inf)) for name in slack
+        }
         return clearance, slack, pose.uncertainty + inserted * math.radians(pose.uncertainty_deg)
 
     def _excused(self, name: str, planned: Place) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,16 @@ _A_POINT = 1e-4  # mm
 _SPEED_WINDOW, _SHORTEST_WINDOW = 0.5, 0.1  # seconds
 
 
+class Room(NamedTuple):
+    clearance: dict[str, float]
+    slack: dict[str, float]
+
+
 class Surroundings:
     """The obstacles of a problem, with the contact zones of one trajectory."""
 
     def __init__(self, problem: Problem, trajectory: Trajectory) -> None:
         self._obstacles = Obstacles.of(problem)
-        self.margins = problem.margins
         self.start = problem.start.poses[trajectory.start_pose].position
         self.goal = problem.goal.poses[trajectory.goal_pose].position
         self.field = self._obstacles.between(self.start, self.goal)
@@ -34,8 +39,8 @@ class Surroundings:
         """Each clearance, whether or not the structure may be touched there."""
         return {name: float(gap[0]) for name, gap in self._obstacles.clearances(tip[None]).items()}
 
-    def of_the_body(self, tip: Floats, direction: Floats, length: float) -> dict[str, float]:
-        """The slack of a straight stretch behind the tip, outside the contact zones."""
+    def of_the_body(self, tip: Floats, direction: Floats, length: float) -> Room:
+        """Of a straight stretch behind the tip, outside the contact zones."""
         line = [tip - max(length, _A_POINT) * direction, tip]
         return self._swept(line, len(self._obstacles.names), EVERYWHERE)
 
@@ -43,15 +48,18 @@ class Surroundings:
         """The slacks below `within` that the tip would meet in making a step."""
         if math.hypot(*step) < _A_POINT:
             return {}
-        return self._swept([tip, tip + step], len(self.margins), within)
+        return self._swept([tip, tip + step], self._obstacles.at_the_tip, within).slack
 
-    def _swept(self, line: list[Floats], rules: int, cutoff: float) -> dict[str, float]:
+    def _swept(self, line: list[Floats], rules: int, cutoff: float) -> Room:
         field = self._obstacles.between(self.start, self.goal, as_vec(line[1]))
         slacks, places = sweep(field, Curve.polyline(line).pieces, cutoff, False)
-        found: dict[str, float] = {}
+        obstacles, found = self._obstacles, Room({}, {})
         for rule in np.flatnonzero(places[:rules] >= 0):
-            name = self._obstacles.names[rule]
-            found[name] = min(found.get(name, math.inf), float(slacks[rule]))
+            name, slack = obstacles.names[rule], float(slacks[rule])
+            found.slack[name] = min(found.slack.get(name, math.inf), slack)
+            if obstacles.own[rule]:
+                gap = slack + float(obstacles.required[rule])
+                found.clearance[name] = min(found.clearance.get(name, math.inf), gap)
         return found
 
 

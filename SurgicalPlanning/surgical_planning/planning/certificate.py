@@ -124,8 +124,10 @@ def judge(
         faults.append("leaves the image")
     for rule in np.flatnonzero(~(slacks >= -ROUNDING * 1.001)):
         name, margin = obstacles.names[rule], obstacles.margins[rule]
-        gap = slacks[rule] + margin
-        faults.append(f"passes {name} at {gap:.3f} mm, inside its margin of {margin:g} mm")
+        gap, allowance = slacks[rule] + obstacles.required[rule], obstacles.allowances[rule]
+        fault = f"passes {name} at {gap:.3f} mm" + " from its envelope" * (not obstacles.own[rule])
+        fault += f", inside its margin of {margin:g} mm"
+        faults.append(fault + f" and allowance of {allowance:.3g} mm" * bool(allowance))
     return Verdict(tuple(faults), shape, start, goal, field, slacks, places)
 
 
@@ -135,24 +137,30 @@ def certify(task: Task, curve: Curve, shape: Shape | None = None) -> Trajectory:
     obstacles, field = task.obstacles, verdict.field
     clearance: dict[str, float] = {}
     narrowest: dict[str, Narrowest] = {}
-    for rule in np.flatnonzero(verdict.places >= 0):  # the rest lie wholly in contact zones
-        name, gap = obstacles.names[rule], float(verdict.slacks[rule] + obstacles.margins[rule])
+    measured = np.flatnonzero(verdict.places >= 0)  # the rest lie wholly in contact zones
+    for rule in measured[obstacles.own[measured]]:
+        name, gap = obstacles.names[rule], float(verdict.slacks[rule] + obstacles.required[rule])
         if gap < clearance.get(name, math.inf):
             position = curve.at_parameters(verdict.places[rule])[0]
             nearest = _distances(field, int(rule), position, math.inf)[1]
             along = curve.along(verdict.places[rule])
             clearance[name] = gap
             narrowest[name] = Narrowest(along, as_vec(position[0]), as_vec(nearest[0]))
-    points, margins = curve.points(), task.problem.margins
+    points, margins, allowances = curve.points(), task.problem.margins, task.problem.allowances
+    for rule in measured[~obstacles.own[measured]]:
+        name = obstacles.names[rule]
+        local = clearance[name] - margins[name] - float(verdict.slacks[rule])
+        allowances[name] = max(allowances[name], local)
     return Trajectory(
         curve=curve,
         points=points,
         length=curve.length,
         max_curvature=verdict.shape.max_curvature,
         turn_deg=math.degrees(verdict.shape.turn),
-        slack=min((gap - margins[name] for name, gap in clearance.items()), default=math.inf),
+        slack=min((clearance[n] - margins[n] - allowances[n] for n in clearance), default=math.inf),
         clearance=clearance,
         margins=margins,
+        allowances=allowances,
         narrowest=narrowest,
         crossed=_crossed(task, curve, points),
         contact_depth=_contact_depths(task, field, curve, points),
@@ -181,14 +189,14 @@ def _contact_depths(task: Task, field: Field, curve: Curve, points: Floats) -> d
             zones[rule, zone, 3],
         )
         near = np.flatnonzero(np.linalg.norm(points - centre, axis=1) <= within + spacing)
-        if name in regions or not len(near):
+        if name in regions or not len(near) or not task.obstacles.own[rule]:
             continue
         stations = np.arange(near[0] * spacing, near[-1] * spacing + CONTACT_STEP, CONTACT_STEP)
         samples = curve.at(stations)[0]
         guarded = np.linalg.norm(samples - centre, axis=1) > within
         if (tip := zones[rule, TIP])[3] > 0:
             guarded |= np.linalg.norm(samples - tip[:3], axis=1) < tip[3]
-        radius = field.rules[rule]["need"] - task.obstacles.margins[rule]
+        radius = field.rules[rule]["need"] - task.obstacles.required[rule]
         least = _distances(field, int(rule), samples[~guarded], radius)[0].min(initial=radius)
         depths[name] = max(depths.get(name, 0.0), float(radius - least))
     return depths

@@ -61,8 +61,7 @@ def _best_aimed(task: Task, candidate: Candidate) -> Iterator[Candidate]:
 
 def _objectives(trajectory: Trajectory, costs: Sequence[Cost]) -> list[float]:
     """What to minimise, each in steps that are just worth telling apart."""
-    gaps = np.array([trajectory.clearance.get(name, FAR) for name in trajectory.margins])
-    spare = np.clip(gaps - list(trajectory.margins.values()), 0, FAR)
+    spare = np.clip([trajectory.spare(name) for name in trajectory.margins], 0, FAR)
     return [
         trajectory.length / SAME_LENGTH,
         trajectory.goal_angle_deg / SAME_ANGLE,

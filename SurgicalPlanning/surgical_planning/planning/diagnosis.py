@@ -104,6 +104,8 @@ def diagnose(
         place = ", ".join(f"{coordinate:.1f}" for coordinate in position)
         names = " and ".join(filter(None, (", ".join(structures[:-1]), structures[-1])))
         sentences.append(f"The way is narrowest at {names}, near RAS ({place}).")
+    if allowance := max((task.problem.allowances[name] for name in structures), default=0):
+        sentences.append(f"Besides its margin, the path must allow {allowance:.3g} mm for error.")
     max_radius = min_curvature = None
     if thinner:
         admitted = thinner[0].problem.instrument.radius + thinner[1].slack

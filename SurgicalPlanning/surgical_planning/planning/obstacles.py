@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from surgical_planning.anatomy.distance import Solids, signed_distances
-from surgical_planning.anatomy.model import Anatomy, Mesh
-from surgical_planning.anatomy.solids import mesh_solid, packed, solid_of
-from surgical_planning.arrays import Floats
+from surgical_planning.anatomy.model import Anatomy, Mesh, Voxels
+from surgical_planning.anatomy.solids import extent, mesh_solid, packed, solid_of, voxel_solid
+from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
 from surgical_planning.geometry.vectors import Vec
+from surgical_planning.planning.allowances import allowed
 from surgical_planning.planning.field import NO_ZONE, RULE, Field
 from surgical_planning.planning.lumina import lumen_solid
 from surgical_planning.planning.problem import WALL, End, KeepOut, Problem
@@ -28,24 +30,32 @@ _last_packed: WeakKeyDictionary[Anatomy, tuple[Any, Solids]] = WeakKeyDictionary
 
 @dataclass(frozen=True, eq=False)
 class Obstacles:
-    """A field whose zones are not yet placed, with each rule's name, margin and radius.
+    """A field whose zones are not yet placed, with each rule's name, margin and allowance.
 
-    A rule's slack is its clearance minus its margin. A shaft gives each name a second rule.
+    A rule's slack is its clearance minus both. An envelope gives a name a second rule, which is not
+    its `own`. A shaft repeats all the rules, after the `at_the_tip` ones.
     """
 
     field: Field
     names: tuple[str, ...]
     margins: Floats
+    allowances: Floats
+    own: Array
+    at_the_tip: int
 
     @classmethod
     def of(cls, problem: Problem) -> Obstacles:
         margins, instrument = problem.margins, problem.instrument
-        regions = {region.name: region for region in problem.keep_out}
-        rules = np.zeros(len(margins), RULE)
-        rules["solid"], rules["sign"] = np.arange(len(margins)), 1
+        regions, each = {region.name: region for region in problem.keep_out}, allowed(problem)
+        enveloped = [name for name in margins if any(map(extent, each[name].envelope))]
+        names, added = [*margins, *enveloped], problem.allowance.added
+        allowances = [each[name].all_round + added for name in margins]
+        allowances += [each[name].beyond + added for name in enveloped]
+        rules = np.zeros(len(names), RULE)
+        rules["solid"], rules["sign"] = np.arange(len(names)), 1
         rules["zones"][:, :, 3] = NO_ZONE
-        for rule, (name, margin) in zip(rules, margins.items(), strict=True):
-            rule["need"] = instrument.radius + margin
+        for rule, name, allowance in zip(rules, names, allowances, strict=True):
+            rule["need"] = instrument.radius + margins[name] + allowance
             for zone, end in ((START, problem.start), (GOAL, problem.goal)):
                 if end.contact and name in end.contact.structures and end.contact.within > 0:
                     rule["zones"][zone, 3] = end.contact.within
@@ -64,8 +74,20 @@ class Obstacles:
             behind["zones"][:, TIP, 3] = shaft.tip_length
             rules = np.concatenate([rules, behind])
         grid = problem.anatomy.grid
-        field = Field(_solids(problem), rules, grid.half_spaces if grid else np.empty((0, 4)))
-        return cls(field, tuple(margins) * copies, np.array(list(margins.values()) * copies, float))
+        solids = _solids(problem, [each[name].envelope for name in enveloped])
+        return cls(
+            Field(solids, rules, grid.half_spaces if grid else np.empty((0, 4))),
+            tuple(names) * copies,
+            np.array([margins[name] for name in names] * copies, float),
+            np.array(allowances * copies, float),
+            np.tile(np.arange(len(names)) < len(margins), copies),
+            len(names),
+        )
+
+    @cached_property
+    def required(self) -> Floats:
+        """The clearance at which each rule's slack is 0."""
+        return self.margins + self.allowances
 
     @property
     def scale(self) -> float:
@@ -91,13 +113,20 @@ class Obstacles:
 
     def clearances(self, points: Floats) -> dict[str, Floats]:
         """The tip's clearance to each obstacle at each point, contact zones or not."""
+        own = np.flatnonzero(self.own[: self.at_the_tip])
+        return {self.names[n]: self._slacks(n, points) + self.required[n] for n in own}
+
+    def spares(self, points: Floats) -> dict[str, Floats]:
+        """The same, less margin and allowance, which an envelope varies from place to place."""
         found: dict[str, Floats] = {}
-        for name, rule, margin in zip(self.names, self.field.rules, self.margins, strict=True):
-            if name not in found:
-                solids, index, sign = self.field.solids, int(rule["solid"]), float(rule["sign"])
-                distances = signed_distances(solids, index, sign, points, math.inf, math.inf)[0]
-                found[name] = distances - rule["need"] + margin
+        for n, name in enumerate(self.names[: self.at_the_tip]):
+            found[name] = np.minimum(found.get(name, math.inf), self._slacks(n, points))
         return found
+
+    def _slacks(self, number: int | np.integer, points: Floats) -> Floats:
+        rule = self.field.rules[number]
+        solids, index, sign = self.field.solids, int(rule["solid"]), float(rule["sign"])
+        return signed_distances(solids, index, sign, points, math.inf, math.inf)[0] - rule["need"]
 
 
 def clearance(problem: Problem, points: Sequence[Vec] | Floats) -> dict[str, Floats]:
@@ -118,9 +147,9 @@ def _core(region: KeepOut) -> Solids:
     return mesh_solid([Mesh(points, np.column_stack([first, second, second]), closed=False)])
 
 
-def _solids(problem: Problem) -> Solids:
+def _solids(problem: Problem, envelopes: list[tuple[Voxels, ...]]) -> Solids:
     anatomy, lumen = problem.anatomy, problem.stay_inside
-    key = (tuple(problem.avoid), lumen, [k.points for k in problem.keep_out])
+    key = (tuple(problem.avoid), lumen, [k.points for k in problem.keep_out], envelopes)
     last = _last_packed.get(anatomy)
     if last is None or last[0] != key:
         # A cap on a wall would lie across the pool, which leaves out the wall's inside already.
@@ -128,5 +157,7 @@ def _solids(problem: Problem) -> Solids:
             solid_of(anatomy, name, caps=name not in problem.walls) for name in problem.avoid
         ]
         singles += [lumen_solid(anatomy, lumen)] if lumen else []
-        last = _last_packed[anatomy] = key, packed(singles + list(map(_core, problem.keep_out)))
+        singles += map(_core, problem.keep_out)
+        singles += (voxel_solid(list(filter(extent, parts))) for parts in envelopes)
+        last = _last_packed[anatomy] = key, packed(singles)
     return last[1]

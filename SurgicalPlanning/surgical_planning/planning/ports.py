@@ -83,7 +83,7 @@ def _by_slack(canals: list[Trajectory]) -> list[Trajectory]:
                 field: {
                     names.get(name, name): v for name, v in getattr(canals[number], field).items()
                 }
-                for field in ("clearance", "margins", "narrowest")
+                for field in ("clearance", "margins", "allowances", "narrowest")
             },  # type: ignore[arg-type]
         )
         for number in order

@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from surgical_planning.anatomy.model import Anatomy, plain
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import suggestion
+from surgical_planning.planning.allowances import WALL, Allowances, allowed
 from surgical_planning.schema import NonNegative, Point, Positive, Strict
 
-WALL = "wall"
 MAX_POSES = 10_000
 
 
@@ -143,13 +143,17 @@ class Lumen(Strict):
 
 
 class KeepOut(Strict):
-    """An obstacle that no label shows: all within `radius` of a point or a polyline."""
+    """An obstacle that no label shows: all within `radius` of a point or a polyline.
+
+    Where it `continues` a structure, it has that structure's allowance.
+    """
 
     name: Name
     points: Annotated[tuple[Point, ...], Field(min_length=1)]
     radius: NonNegative
     margin: NonNegative = 0.0
     except_within_of_goal: NonNegative = 0.0
+    continues: Name | None = None
 
 
 class Weights(Strict):
@@ -181,6 +185,7 @@ class Problem(Strict):
     avoid: dict[str, NonNegative] = Field(default_factory=dict)
     stay_inside: Lumen | None = None
     keep_out: tuple[KeepOut, ...] = ()
+    allowance: Allowances = Field(default_factory=Allowances)
     weights: Weights = Field(default_factory=Weights)
     ports: Ports | None = None
     notes: tuple[str, ...] = ()
@@ -190,6 +195,11 @@ class Problem(Strict):
         """The margin of every obstacle, under the name by which its clearance is reported."""
         wall = {WALL: self.stay_inside.margin} if self.stay_inside else {}
         return self.avoid | wall | {region.name: region.margin for region in self.keep_out}
+
+    @property
+    def allowances(self) -> dict[str, float]:
+        """What each obstacle is given all round, besides its margin. An envelope may add more."""
+        return {name: a.all_round + self.allowance.added for name, a in allowed(self).items()}
 
     @property
     def walls(self) -> tuple[str, ...]:
@@ -209,7 +219,9 @@ class Problem(Strict):
     def _names_exist(self) -> Problem:
         lumen = self.stay_inside
         lumina = (*lumen.structures, *lumen.leaflets) if lumen else ()
-        for name in (*self.avoid, *lumina):
+        continued = [region.continues for region in self.keep_out if region.continues]
+        allowed_for = self.allowance.structures.keys() - {WALL}
+        for name in (*self.avoid, *lumina, *continued, *allowed_for):
             self.anatomy[name]
         if both := set(self.avoid) & (set(lumina) - set(self.walls)):
             raise ValueError(f"'{min(both)}' is under both avoid and stay_inside")

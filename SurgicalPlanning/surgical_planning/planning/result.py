@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,8 +26,9 @@ class Trajectory:
     """A curve and its certificate. Planners return only those without `faults`.
 
     `points` are evenly spaced along the exact `curve`. `slack` is the least of clearance minus
-    margin, infinite without obstacles. `crossed` gives, for each structure that the instrument
-    touches though the problem does not list it, the millimetres of path over which it does.
+    margin and allowance, infinite without obstacles. Where a structure has an envelope, its entry
+    in `allowances` is what that comes to on this path. `crossed` gives, for each structure that the
+    instrument touches though the problem does not list it, the mm of path over which it does.
     `contact_depth` is how far the instrument enters each structure in a contact zone.
     """
 
@@ -38,6 +40,7 @@ class Trajectory:
     slack: float
     clearance: dict[str, float]
     margins: dict[str, float]
+    allowances: dict[str, float]
     narrowest: dict[str, Narrowest]
     crossed: dict[str, float]
     contact_depth: dict[str, float]
@@ -50,6 +53,10 @@ class Trajectory:
     @property
     def valid(self) -> bool:
         return not self.faults
+
+    def spare(self, name: str) -> float:
+        """An obstacle's clearance beyond its margin and allowance."""
+        return self.clearance.get(name, math.inf) - self.margins[name] - self.allowances[name]
 
 
 @dataclass(frozen=True)

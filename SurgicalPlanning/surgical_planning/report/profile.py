@@ -19,12 +19,14 @@ class Profile:
     """Values at n `points`, which lie `along` mm into the path, by the obstacle's name.
 
     `clearance` is that of the part of the instrument, tip or shaft, that ends up at the point.
+    `spare` is that less the margin and the allowance at that place.
     `contact` is true where the obstacle may be touched, so that its clearance does not count.
     """
 
     along: Floats
     points: Floats
     clearance: dict[str, Floats]
+    spare: dict[str, Floats]
     contact: dict[str, Array]
 
 
@@ -45,11 +47,16 @@ def clearance_profile(problem: Problem, trajectory: Trajectory) -> Profile:
         problem.goal.poses[trajectory.goal_pose].position,
         as_vec(points[-1]),
     )
-    clearance, contact = obstacles.clearances(points), {}
+    clearance, contact, allowances = obstacles.clearances(points), {}, problem.allowances
+    spare = {n: clearance[n] - margin - allowances[n] for n, margin in problem.margins.items()}
+    if not obstacles.own.all():
+        spare = obstacles.spares(points)
     # The shaft's rules come after the tip's, so they are the ones that remain.
     for name, zones in dict(zip(obstacles.names, field.rules["zones"], strict=True)).items():
         within = np.linalg.norm(points[:, None] - zones[:, :3], axis=2) < zones[:, 3]
         contact[name] = within[:, START] | within[:, GOAL]
         if shaft := problem.instrument.shaft:
-            clearance[name][~within[:, TIP]] -= shaft.radius - problem.instrument.radius
-    return Profile(np.linspace(0, trajectory.length, len(points)), points, clearance, contact)
+            for values in (clearance[name], spare[name]):
+                values[~within[:, TIP]] -= shaft.radius - problem.instrument.radius
+    along = np.linspace(0, trajectory.length, len(points))
+    return Profile(along, points, clearance, spare, contact)

@@ -31,5 +31,4 @@ def position(point: Iterable[float]) -> str:
 
 def tightest_first(trajectory: Trajectory) -> list[str]:
     """Every obstacle by rising slack. Those that may be touched all along the path come last."""
-    clearance, margins = trajectory.clearance, trajectory.margins
-    return sorted(margins, key=lambda name: clearance.get(name, math.inf) - margins[name])
+    return sorted(trajectory.margins, key=trajectory.spare)

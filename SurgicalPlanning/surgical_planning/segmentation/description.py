@@ -10,12 +10,20 @@ from pydantic import Field, model_validator
 
 from surgical_planning.anatomy.model import Colour, plain
 from surgical_planning.files import write_text
-from surgical_planning.schema import Positive, Strict, read_versioned, validated, versioned_text
+from surgical_planning.schema import (
+    NonNegative,
+    Positive,
+    Strict,
+    read_versioned,
+    validated,
+    versioned_text,
+)
 from surgical_planning.shipped import MODEL_FILE, model_folder
 
 KIND, VERSION = "segmentation-model", 1
 MAX_STRUCTURES = 128
 SHAPES_FILE = "shapes.safetensors"
+IGNORE = "ignore"  # the name of a segment in which nothing is learnt or measured
 
 View = Literal["axial", "coronal", "sagittal", "volume"]
 PLANES: tuple[View, ...] = ("axial", "coronal", "sagittal")
@@ -41,6 +49,18 @@ class Network(Strict):
         return f"{self.name}.safetensors"
 
 
+class Reach(Strict):
+    """How far the true surface lay outside and inside the model's, in mm, in so many `people`.
+
+    `beyond_envelope` is given where the envelope takes less room than `outward` does.
+    """
+
+    people: Annotated[int, Field(ge=1)]
+    outward: NonNegative
+    inward: NonNegative
+    beyond_envelope: NonNegative | None = None
+
+
 class Organ(Strict):
     """Its usual `volume` in mm³, and the networks' usual `agreement` on it."""
 
@@ -48,6 +68,7 @@ class Organ(Strict):
     colour: Colour | None = None
     volume: Annotated[float, Field(gt=0)] = 1.0
     agreement: Share = 0.8
+    reach: Reach | None = None
 
 
 class Description(Strict):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from surgical_planning.anatomy.isosurface import isosurface
-from surgical_planning.anatomy.model import Anatomy, Mesh, plain
+from surgical_planning.anatomy.model import FRAGMENT, Anatomy, Mesh, Structure, plain
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import masks_of
 from surgical_planning.anatomy.reading import read_anatomy
@@ -74,6 +75,7 @@ def regularize(
         outcomes[segment] = outcome
     outcomes = without_overlaps(outcomes)
     made = structures_of(outcomes, {segment: anatomy[segment].colour for segment in matched})
+    made = [_with_its_allowance(structure, anatomy) for structure in made]
     others = [structure for name, structure in anatomy.structures.items() if name not in matched]
     findings = {segment: outcome.finding for segment, outcome in outcomes.items()}
     for name in (name for name in model.shapes if name not in matched.values()):
@@ -98,6 +100,16 @@ def regularize(
         lambda: anatomy,
         meshes,
     )
+
+
+def _with_its_allowance(made: Structure, labels: Anatomy) -> Structure:
+    """That of the segment which it came from, though nothing calibrated the new shape."""
+    carried = labels[
+        made.name if made.name in labels else made.name.removesuffix(FRAGMENT)
+    ].allowance
+    if carried and made.name not in labels:
+        carried = replace(carried, envelope=None)
+    return replace(made, allowance=carried and replace(carried, people=0))
 
 
 def matched_segments(segments: list[str], model: Model, names: Mapping[str, str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
 from surgical_planning.progress import Progress, part
 from surgical_planning.segmentation import refusal
+from surgical_planning.segmentation.allowing import with_allowances
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
 from surgical_planning.segmentation.regularising import Regulariser
@@ -82,12 +83,14 @@ def segment(
 
     def raw() -> Anatomy:
         masks = {name: belief and likely(belief, grid) for name, belief in beliefs.items()}
-        return Anatomy.of(
-            (structure_of(n, mask, colours[n]) for n, mask in masks.items() if mask), grid
-        )
+        unshaped = (structure_of(n, mask, colours[n]) for n, mask in masks.items() if mask)
+        return Anatomy.of(with_allowances(unshaped, grid, description, {}), grid)
 
+    as_calibrated = networks == "all" and start == "nonrigid"
+    calibrated = {n: each for n, each in probabilities.items() if as_calibrated and n not in hints}
+    structures = with_allowances(structures_of(outcomes, colours), grid, description, calibrated)
     return Segmentation(
-        Anatomy.of(structures_of(outcomes, colours), grid, files=files),
+        Anatomy.of(structures, grid, files=files),
         {name: outcome.finding for name, outcome in outcomes.items()},
         description.name,
         scan.notes + refusal.cautions(description, scan),

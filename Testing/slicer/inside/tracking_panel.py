@@ -49,7 +49,7 @@ def plan_on_the_phantom():
 
     logic = TrajectoryLogic()
     logic.set_anatomy(SetUpLogic().load_phantom())
-    logic.configure(procedure="cochlea", max_trajectories=1)
+    logic.configure(procedure="cochlea", checked=True, max_trajectories=1)
     return np.array(logic.plan().trajectories[0]["points"])
 
 

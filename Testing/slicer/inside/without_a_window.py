@@ -45,7 +45,7 @@ class Scripting(unittest.TestCase):
         labels = file.parent / json.loads(file.read_text())["anatomy"]
         logic = TrajectoryModuleLogic()
         logic.set_anatomy(slicer.util.loadSegmentation(str(labels)))
-        logic.configure(procedure="cochlea", instrument={"radius": 0.5})
+        logic.configure(procedure="cochlea", checked=True, instrument={"radius": 0.5})
         assert logic.plan().trajectories[0]["clearance"]["facial_nerve"] >= 0.4
         with tempfile.TemporaryDirectory() as folder:
             logic.export(folder)

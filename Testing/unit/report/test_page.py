@@ -66,7 +66,7 @@ def probed(plan, folder, *flags):
 def test_the_page_gives_clearance_margin_crossing_and_contact(a_plan, tmp_path):
     text = text_of(page_of(a_plan, tmp_path))
     assert "not a medical device" in text
-    assert re.search(r"=nerve (2.99|3.00) 0.40 (2.59|2.60)", text)
+    assert re.search(r"=nerve (2.99|3.00) 0.40 0.00 (2.59|2.60)", text)
     assert "Crosses skin over 3.0 mm" in text
     assert "Enters target by 2.00 mm" in text
 

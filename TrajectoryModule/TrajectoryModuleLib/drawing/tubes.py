@@ -20,7 +20,7 @@ from TrajectoryModuleLib.composing import Fields
 from TrajectoryModuleLib.drawing.models import GREY, show_model
 
 SIDES, MAX_RINGS = 16, 300
-SPARE = "Clearance beyond the margin (mm)"
+SPARE = "Clearance beyond margin and allowance (mm)"
 _RAMP = np.array([(1.0, 0.55, 0.0), (1.0, 0.95, 0.2), (0.2, 0.8, 0.5), (0.1, 0.45, 1.0)])
 _SHADES, _REDS = 64, 16
 

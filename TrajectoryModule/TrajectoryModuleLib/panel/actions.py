@@ -77,7 +77,7 @@ class Actions(Section):
 def _room(path: Fields) -> str:
     if not path["narrowest"]:
         return _("has nothing to avoid")
-    text = _("passes {name} at {clearance:.2f} mm (margin {margin:g} mm)")
+    text = _("passes {name} at {clearance:.2f} mm (margin {margin:g}, allowance {allowance:g} mm)")
     return text.format(**path["narrowest"][0])
 
 

@@ -85,7 +85,7 @@ class AnatomySection(Section):
     def _load_phantom(self) -> None:
         def use(node: Node) -> None:
             self.logic.set_anatomy(node)
-            self.logic.configure(procedure="cochlea")
+            self.logic.configure(procedure="cochlea", checked=True)
             frame_node(node)
 
         self.panel.run(phantom_steps(), _("Generating the phantom"), use)

@@ -22,7 +22,9 @@ class CandidatesSection(Section):
         super().__init__("Candidates", panel)
         headings = [_("No."), _("Spare (mm)"), _("Tightest at"), _("Length (mm)"), _("Bend (/mm)")]
         self.table = Table(self.ui.table, headings, stretch=2, most_rows=6, sortable=True)
-        self.ui.table.setToolTip(_("Spare: the least clearance beyond a structure's margin."))
+        self.ui.table.setToolTip(
+            _("Spare: the least clearance beyond a structure's margin and allowance.")
+        )
         self.plot = Chart(
             _("Length (mm)"), _("Spare (mm)"), lambda number: self.logic.choose(number)
         )

@@ -13,7 +13,13 @@ from TrajectoryModuleLib.composing import Fields
 
 class ClearanceTable(Table):
     def __init__(self, widget: Any) -> None:
-        headings = [_("Structure"), _("Clearance (mm)"), _("Margin (mm)"), _("At (mm)")]
+        headings = [
+            _("Structure"),
+            _("Clearance\n(mm)"),
+            _("Margin\n(mm)"),
+            _("Allowance\n(mm)"),
+            _("At\n(mm)"),
+        ]
         super().__init__(widget, headings, stretch=0, most_rows=4)
 
     def show(self, path: Fields | None) -> None:
@@ -25,6 +31,7 @@ def _cells(narrowest: Fields) -> list[Cell]:
         Cell(narrowest["name"]),
         Cell(f"{narrowest['clearance']:.2f}", Tone.BAD if narrowest["missed"] else Tone.PLAIN),
         Cell(f"{narrowest['margin']:g}"),
+        Cell(f"{narrowest['allowance']:g}"),
         Cell(f"{narrowest['along']:.1f}"),
     ]
 

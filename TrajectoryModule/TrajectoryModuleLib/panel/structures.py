@@ -1,7 +1,8 @@
-"""Each structure's role and margin."""
+"""Each structure's role, margin and allowance."""
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,9 @@ from slicer.i18n import tr as _
 import slicer
 from SurgicalPlanningLib.scene.describing import is_segmentation
 from SurgicalPlanningLib.widgets.check_list import fill_check_list, ticked
+from SurgicalPlanningLib.widgets.form import set_number
 from SurgicalPlanningLib.widgets.tables import Cell, Table
-from SurgicalPlanningLib.widgets.text import Tone, spoken
+from SurgicalPlanningLib.widgets.text import Tone, say, spoken
 from TrajectoryModuleLib import composing
 from TrajectoryModuleLib.composing import Fields
 from TrajectoryModuleLib.drawing.anatomy import blank_scan, see_through
@@ -21,7 +23,8 @@ from TrajectoryModuleLib.panel.section import Section
 if TYPE_CHECKING:
     from TrajectoryModuleLib.panel.whole import Panel
 
-NAME, ROLE, USE, MARGIN = range(4)
+NAME, ROLE, USE, MARGIN, ALLOWANCE = range(5)
+_ERRORS = ("registration", "tracking")
 
 
 class StructuresSection(Section):
@@ -30,7 +33,7 @@ class StructuresSection(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__("Structures", panel)
         ui = self.ui
-        headings = [_("Structure"), _("Role"), _("Path"), _("Margin (mm)")]
+        headings = [_("Structure"), _("Role"), _("Path"), _("Margin\n(mm)"), _("Allowance\n(mm)")]
         self.table = Table(ui.table, headings, stretch=NAME, most_rows=6)
         ui.table.horizontalHeader().setSectionResizeMode(ROLE, qt.QHeaderView.Stretch)
         ui.table.setSelectionMode(qt.QAbstractItemView.NoSelection)
@@ -40,8 +43,11 @@ class StructuresSection(Section):
         self._uses = {"avoid": _("avoid"), "inside": _("stay inside"), "ignore": _("no obstacle")}
         self._unknown = _("unknown")
         self.on(ui.table, "cellClicked(int,int)", self._offer)
-        self.on(ui.table, "cellChanged(int,int)", self._take_margin)
+        self.on(ui.table, "cellChanged(int,int)", self._take_number)
         self.on(ui.missing, "itemChanged(QListWidgetItem*)", lambda _: self._take_waivers())
+        self.on(ui.checked, "clicked(bool)", lambda checked: self.logic.configure(checked=checked))
+        for key in _ERRORS:
+            self.on(getattr(ui, key), "valueChanged(double)", partial(self._take_error, key))
         self.on_click(ui.edit, self._edit_labels)
         self.on_click(ui.fade, lambda: see_through(self.case))
         self.on_click(ui.reset, self._reset)
@@ -66,31 +72,57 @@ class StructuresSection(Section):
         fill_check_list(
             ui.missing, [(spoken(role), role) for role in base["missing"]], settings.waive
         )
-        ui.reset.setEnabled(bool(settings.uses or settings.margins))
+        ui.reset.setEnabled(bool(settings.uses or settings.margins or settings.allowances))
+        ui.checked.setChecked(settings.checked)
+        stated = composing.allowance(base, settings)
+        for key in _ERRORS:
+            set_number(getattr(ui, key), stated.get(key, 0.0))
+        say(ui.origins, self._origins(), Tone.CAUTION)
+
+    def _origins(self) -> str:
+        used = [
+            row["allowances"][row["use"]]
+            for row in self._rows
+            if row["use"] != "ignore" and row["name"] not in self.case.settings.allowances
+        ]
+        origins = dict.fromkeys(each["origin"] for each in used)
+        text = _("Allowances: {origins}.").format(origins="; ".join(origins)) * bool(origins)
+        local = _(" More is kept where the networks were unsure: see the thin outlines.")
+        return text + local * any(each["local"] for each in used)
 
     def _cells(self, row: Fields, unknown: bool) -> list[Cell]:
         settings, name = self.case.settings, row["name"]
         if row["empty"] and row["use"] == "ignore":
-            return [Cell(spoken(name)), Cell(""), Cell(_("is empty"), Tone.CAUTION), Cell("")]
+            return [
+                Cell(spoken(name)),
+                Cell(""),
+                Cell(_("is empty"), Tone.CAUTION),
+                *[Cell("")] * 2,
+            ]
         role = spoken(", ".join(row["roles"])) or self._unknown
         own = [
             Tone.CAUTION if name in chosen else Tone.PLAIN
-            for chosen in (settings.roles, settings.uses, settings.margins)
+            for chosen in (settings.roles, settings.uses, settings.margins, settings.allowances)
         ]
-        return [
+        cells = [
             Cell(spoken(name)),
             Cell(f"▾ {role}", Tone.BAD if unknown else own[0]),
             Cell(f"▾ {self._uses[row['use']]}", own[1]),
-            Cell("")
-            if row["use"] == "ignore"
-            else Cell(float(row["margin"]), own[2], editable=True),
+        ]
+        if row["use"] == "ignore":
+            return [*cells, Cell(""), Cell("")]
+        allowance = settings.allowances.get(name, row["allowances"][row["use"]]["mm"])
+        return [
+            *cells,
+            Cell(float(row["margin"]), own[2], editable=True),
+            Cell(math.ceil(round(allowance * 100, 6)) / 100, own[3], editable=True),
         ]
 
     def _offer(self, row: int, column: int) -> None:
         table, name, base = self.ui.table, self._rows[row]["name"], self.case.base
         if not base or (self._rows[row]["empty"] and self._rows[row]["use"] == "ignore"):
             return
-        if column == MARGIN and self._rows[row]["use"] != "ignore":
+        if column in (MARGIN, ALLOWANCE) and self._rows[row]["use"] != "ignore":
             table.editItem(table.item(row, column))
         if column not in (ROLE, USE):
             return
@@ -106,20 +138,24 @@ class StructuresSection(Section):
         corner = table.visualItemRect(table.item(row, column)).bottomLeft()
         self.menu.popup(table.viewport().mapToGlobal(corner))
 
-    def _take_margin(self, row: int, column: int) -> None:
+    def _take_number(self, row: int, column: int) -> None:
         self.table.forget()
         self._shown = None
-        margin = self.ui.table.item(row, column).data(qt.Qt.DisplayRole)
-        self.logic.configure(margins={self._rows[row]["name"]: float(margin)})
+        typed = {
+            self._rows[row]["name"]: float(self.ui.table.item(row, column).data(qt.Qt.DisplayRole))
+        }
+        self.logic.configure(**{"margins" if column == MARGIN else "allowances": typed})
+
+    def _take_error(self, key: str, millimetres: float) -> None:
+        self.logic.configure(**{key: millimetres})
 
     def _take_waivers(self) -> None:
         self.logic.configure(waive=ticked(self.ui.missing))
 
     def _reset(self) -> None:
         settings = self.case.settings
-        self.logic.configure(
-            uses=dict.fromkeys(settings.uses), margins=dict.fromkeys(settings.margins)
-        )
+        keys = "uses", "margins", "allowances"
+        self.logic.configure(**{key: dict.fromkeys(getattr(settings, key)) for key in keys})
 
     def _edit_labels(self) -> None:
         node = next(filter(is_segmentation, self.case.references("anatomy")))

@@ -60,7 +60,7 @@ def build_population(
     for number, (name, source) in enumerate(named.items()):
         part(progress, 0, 0.2)(number / count, f"Proposing a problem on {name}")
         try:
-            problem = propose(_exact(source), preset, **propose_options)
+            problem = propose(_exact(source), preset, **propose_options, checked=True)
             subjects.append(Subject(problem, _is_a_left_ear(problem, preset, propose_options)))
         except InputError as error:
             raise InputError(f"Atlas {name}: {error}") from None

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from surgical_planning.anatomy.model import Anatomy
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.planning.allowances import Allowances, allowed_for
 from surgical_planning.planning.problem import KeepOut, Lumen, Pose
 from surgical_planning.planning.procedures.matching import Matching
 from surgical_planning.planning.procedures.preset import Procedure, Side
@@ -41,6 +43,7 @@ class Case:
     entries: Floats | None = None
     targets: Floats | None = None
     entered: set[str] = field(default_factory=set)
+    allowance: Allowances = field(default_factory=Allowances)
     keep_out: list[KeepOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stay_inside: Lumen | None = None  # where it is more than the union of `lumen`
@@ -65,6 +68,10 @@ class Case:
     @property
     def wall_margin(self) -> float:
         return max(m.margin or 0.0 for m in self.matching.matches if m.use == "inside")
+
+    def allowed(self, side: Literal["outward", "inward"], *segments: str) -> float:
+        each = (allowed_for(self.anatomy, self.allowance, name, side) for name in segments)
+        return max(allowed.all_round for allowed in each) + self.allowance.added
 
     @property
     def margins(self) -> dict[str, float]:

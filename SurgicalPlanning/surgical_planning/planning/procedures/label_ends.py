@@ -32,7 +32,7 @@ def mark_label_ends(case: Case, paths: Floats) -> None:
     lengths, tree = _unknown_lengths(case), KDTree(paths.reshape(-1, 3))
     for segment, length in lengths.items():
         margin = case.margins[segment]
-        near = NEAR + case.procedure.instrument.radius + margin
+        near = NEAR + case.procedure.instrument.radius + margin + case.allowed("outward", segment)
         others = Shape(case.anatomy, [name for name in lengths if name != segment])
         box = box_round(paths, near + 2 * length)
         found = [
@@ -47,6 +47,7 @@ def mark_label_ends(case: Case, paths: Floats) -> None:
                 points=ends.round(3).tolist(),
                 radius=round(radius, 3),
                 margin=margin,
+                continues=segment,
             )
             for number, (ends, radius) in enumerate(found, 1)
         ]

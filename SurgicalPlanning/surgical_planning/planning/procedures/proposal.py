@@ -11,6 +11,7 @@ from surgical_planning.anatomy.model import Anatomy
 from surgical_planning.anatomy.solids import all_bounds
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.planning.allowances import one_voxel
 from surgical_planning.planning.problem import Pose, Problem
 from surgical_planning.planning.procedures import biopsy, drilling, right_heart, safeguards, vessels
 from surgical_planning.planning.procedures.case import Case, Placement
@@ -56,19 +57,27 @@ def propose(
     waive: Iterable[str] = (),
     radius: float | None = None,
     names: Names | None = None,
+    checked: bool = False,
+    registration: float = 0.0,
+    tracking: float = 0.0,
 ) -> Problem:
     """Propose a problem for a preset's name or a procedure file. Read its `notes`.
 
     `entry` and `target` replace the ends that would be found. Each is an RAS point or the corners
     of a polygon on a surface; `target` may also name a segment. The instrument leaves the entry
     towards `entry_anchor`, and reaches the target from `target_anchor`. `waive` excuses required
-    roles that are not labelled, and `names` maps roles to segments.
+    roles that are not labelled, and `names` maps roles to segments. Labels that carry no allowance
+    get one voxel, unless you have `checked` them. `registration` and `tracking` are errors to add.
     """
     preset = read_procedure(procedure)
     excused = waived_roles(preset, waive)
     matching = match_segments(all_bounds(anatomy)[0], preset, names=names, waive=excused, side=side)
     safeguards.refuse_missing(matching.missing)
     case = Case(anatomy, _with_radius(preset, radius), matching, side, excused)
+    voxel = 0.0 if checked else one_voxel(anatomy)
+    case.allowance = case.allowance.replace(
+        uncalibrated=voxel, registration=registration, tracking=tracking
+    )
     if case.procedure.instrument != preset.instrument:
         case.notes.append(
             f"The instrument's radius is {radius:g} mm as asked, not the procedure's "
@@ -169,6 +178,7 @@ def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
         "start": dict(procedure.start, poses=placement.starts),
         "goal": dict(procedure.goal, poses=placement.goals, contact=_contact(case)),
         "keep_out": case.keep_out,
+        "allowance": case.allowance,
         "notes": notes,
     }
     if lumen:
@@ -176,7 +186,8 @@ def _problem(case: Case, placement: Placement, notes: list[str]) -> Problem:
         fields["stay_inside"] = case.stay_inside or union
     elif procedure.roles[procedure.goal_role].use == "inside":
         case.needed(procedure.goal_role)
-    return validated(Problem, fields)
+    problem = validated(Problem, fields)
+    return problem.replace(notes=[*notes, *safeguards.unchecked(problem)])
 
 
 def _contact(case: Case) -> dict[str, object] | None:

@@ -28,6 +28,7 @@ class Room:
             goal=anywhere,
             avoid=case.margins,
             keep_out=tuple(case.keep_out),
+            allowance=case.allowance,
         )
         self._obstacles, self._enough = Obstacles.of(problem), enough
 

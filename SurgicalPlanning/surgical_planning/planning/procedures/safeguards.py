@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from surgical_planning.anatomy.model import Anatomy, Voxels
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.procedures.case import Case
 from surgical_planning.planning.procedures.sampling import Shape, overlap
 
@@ -76,6 +77,18 @@ def label_notes(case: Case, waived: Sequence[str]) -> list[str]:
         f"{match.segment} stands for {', '.join(match.roles)}: check that it covers each."
         for match in matches
         if len(match.roles) > 1
+    ]
+
+
+def unchecked(problem: Problem) -> list[str]:
+    names = [*problem.avoid, *(problem.stay_inside.structures if problem.stay_inside else ())]
+    if not (voxel := problem.allowance.uncalibrated) or all(
+        problem.anatomy[name].allowance for name in names
+    ):
+        return []
+    return [
+        f"Labels that carry no allowance are given one voxel, {voxel:g} mm. "
+        "Once you have checked them, --checked takes it away."
     ]
 
 

@@ -68,6 +68,7 @@ def into_a_pulmonary_artery(case: Case) -> Placement:
 def _drawn_out(case: Case, tubes: Tubes, first: int, last: int) -> CentreLine:
     """A true lumen may be as thin as a branch: begin as far down it as the wire has room."""
     need = case.procedure.instrument.radius + case.procedure.margin
+    need += case.allowed("inward", *case.lumen.segments)
     far, beyond = tubes.distances(last), tubes.distances(first)
     below = (tubes.depths > need + ROOM_TO_START) & (far > far[first] + 0.7 * beyond)
     if below.any() and beyond[lowest := int(np.where(below, far, -1).argmax())] > FROM_THE_END[1]:

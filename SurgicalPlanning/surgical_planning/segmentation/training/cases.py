@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from surgical_planning.anatomy.input_files import read_text, suffix_among
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.anatomy.tables import headed_table
 from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
 from surgical_planning.errors import InputError
@@ -18,7 +21,17 @@ from surgical_planning.schema import read_json
 MAX_CASES = 20_000
 _SCAN = {"scan", "scans", "ct", "image", "images", "img", "volume", "dicom", "imagestr"}
 _LABELS = {"label", "labels", "seg", "segmentation", "segmentations", "mask", "masks", "labelstr"}
-_PERSON = ("person", "patient", "subject", "case", "id")
+_COLUMNS = {
+    "scan": sorted(_SCAN),
+    "labels": sorted(_LABELS),
+    "person": ["person", "patient", "subject", "case", "id"],
+    "case": ["case", "id"],
+    "split": ["split", "set"],
+    "model": ["model"],
+    "problem": ["problem"],
+    "result": ["result", "prediction"],
+}
+_FILES = {"scan", "labels", "model", "problem", "result"}
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
@@ -31,6 +44,7 @@ class Case:
     """`split` is 'train', 'validation', 'test' or None. A `person` is kept within one split.
 
     `names` is a table of label names, or the names by value, for a label map that has none.
+    `model` is one that was trained without this person.
     """
 
     scan: Path
@@ -38,6 +52,15 @@ class Case:
     person: str
     split: str | None = None
     names: Any = None
+    model: Path | None = None
+
+    def read_labels(self) -> Anatomy:
+        return read_labels(self.labels, self.names)
+
+
+def read_labels(path: Path, names: Any) -> Anatomy:
+    named = names and not path.name.lower().endswith(".seg.nrrd")
+    return read_anatomy({"labels": path, "names": names} if named else path)
 
 
 def read_cases(source: str | os.PathLike[str], names: Path | None = None) -> list[Case]:
@@ -58,36 +81,49 @@ def read_cases(source: str | os.PathLike[str], names: Path | None = None) -> lis
     return cases
 
 
-def _listed(path: Path, names: Path | None) -> list[Case]:
-    def columns_of(headings: list[str]) -> list[int | None] | None:
-        def first(*known: str) -> int | None:
-            bare = [re.sub(r" ?(file|path|name|id)$", "", text) or text for text in headings]
-            return next((bare.index(word) for word in known if word in bare), None)
+def listed_rows(path: Path, required: Sequence[str]) -> list[dict[str, Any]]:
+    """A table of cases, with each file as a path, and no entry for an empty cell."""
 
-        found = [
-            first(*sorted(_SCAN)),
-            first(*sorted(_LABELS)),
-            first(*_PERSON),
-            first("split", "set"),
-        ]
-        return None if None in found[:2] else found
+    def columns_of(headings: list[str]) -> dict[str, int] | None:
+        bare = [re.sub(r" ?(file|path|folder|name|id)$", "", text) or text for text in headings]
+        found = {
+            role: bare.index(word)
+            for role, words in _COLUMNS.items()
+            for word in reversed(words)
+            if word in bare
+        }
+        return found if found.keys() >= set(required) else None
 
     if (table := headed_table(path, read_text(path), columns_of)) is None:
-        raise InputError(f"{path}: no header with the columns 'scan' and 'labels'.")
-    cases = []
+        columns = f"column{'s' * (len(required) > 1)} {' and '.join(map(repr, required))}"
+        raise InputError(f"{path}: no header with the {columns}.")
+    if len(table.rows) > MAX_CASES:
+        raise InputError(f"{path}: {len(table.rows):,} cases are above the limit of {MAX_CASES:,}.")
+    rows = []
     for row in table.rows:
-        scan, labels, person, split = ("" if n is None else row.cell(n) for n in table.columns)
-        if split and split.lower() not in _SPLITS:
+        cells: dict[str, Any] = {r: row.cell(n) for r, n in table.columns.items() if row.cell(n)}
+        if lacking := [role for role in required if role not in cells]:
+            raise InputError(f"{path}: line {row.line}: no {lacking[0]} given.")
+        if (split := cells.get("split", "train")).lower() not in _SPLITS:
             raise InputError(
                 f"{path}: line {row.line}: '{split}' is not train, validation or test."
             )
-        files = [path.parent / cell.replace("\\", "/") for cell in (scan, labels)]
-        for role, cell, file in zip(("scan", "labels"), (scan, labels), files, strict=True):
-            if not cell or not file.exists():
-                raise InputError(f"{path}: line {row.line}: no {role} at '{cell}'.")
-        cases.append(
-            Case(files[0], files[1], person.lower() or labels, _SPLITS.get(split.lower()), names)
-        )
+        cells["person"] = cells.get("person", "").lower() or cells["labels"]
+        cells["split"] = _SPLITS.get(cells.get("split", "").lower())
+        for role in cells.keys() & _FILES:
+            cells[role] = path.parent / cells[role].replace("\\", "/")
+        rows.append(cells | {"line": row.line})
+    return rows
+
+
+def _listed(path: Path, names: Path | None) -> list[Case]:
+    cases = []
+    for row in listed_rows(path, ("scan", "labels")):
+        for role in ("scan", "labels"):
+            if not row[role].exists():
+                raise InputError(f"{path}: line {row['line']}: no {role} at '{row[role]}'.")
+        fields = {role: row[role] for role in ("scan", "labels", "person", "split")}
+        cases.append(Case(**fields, names=names, model=row.get("model")))
     return cases
 
 

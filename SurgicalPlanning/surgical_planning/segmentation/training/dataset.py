@@ -11,17 +11,16 @@ import numpy as np
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.model import Colour, Grid, plain
 from surgical_planning.anatomy.packing import masks_of
-from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.anatomy.scan import read_scan
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.phantom.ct.mark import is_simulated
 from surgical_planning.progress import Progress, part
 from surgical_planning.schema import validated
-from surgical_planning.segmentation.description import PLANES, Description, Network, Organ
+from surgical_planning.segmentation.description import IGNORE, PLANES, Description, Network, Organ
 from surgical_planning.segmentation.refusal import check_is_ct, check_labels_lie_on
 from surgical_planning.segmentation.training.cases import Case
-from surgical_planning.segmentation.training.examples import IGNORE, Example, example_of
+from surgical_planning.segmentation.training.examples import Example, example_of
 from surgical_planning.segmentation.training.settings import TrainingSettings
 from surgical_planning.segmentation.working import working_image
 
@@ -115,10 +114,7 @@ def _read_labels(
         if case.labels in outlines:
             continue
         progress(number / len(cases), f"Reading {case.labels.name}")
-        named = case.names and not case.labels.name.lower().endswith(".seg.nrrd")
-        anatomy = read_anatomy(
-            {"labels": case.labels, "names": case.names} if named else case.labels
-        )
+        anatomy = case.read_labels()
         names = [name for name in anatomy.structures if name in wanted or not settings.structures]
         masks = masks_of(anatomy, names)
         assert anatomy.grid is not None

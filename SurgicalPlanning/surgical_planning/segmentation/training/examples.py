@@ -9,8 +9,8 @@ import numpy as np
 
 from surgical_planning.anatomy.fields import Field, box_round, grid_of
 from surgical_planning.arrays import Array
+from surgical_planning.segmentation.description import IGNORE
 
-IGNORE = "ignore"  # the name of a segment in which the networks learn nothing
 UNKNOWN = 255
 _CENTRES = 2000
 

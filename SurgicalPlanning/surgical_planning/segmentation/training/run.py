@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -12,12 +13,14 @@ from surgical_planning.errors import InputError
 from surgical_planning.files import write_text
 from surgical_planning.learning.weights import device_named
 from surgical_planning.progress import Progress, part
+from surgical_planning.segmentation.calibrating import scores_on
 from surgical_planning.segmentation.description import (
     SHAPES_FILE,
     read_description,
     write_description,
 )
 from surgical_planning.segmentation.model import Model
+from surgical_planning.segmentation.reaches import calibrated
 from surgical_planning.segmentation.shapes.model import write_shapes
 from surgical_planning.segmentation.training.card import card
 from surgical_planning.segmentation.training.cases import Case, read_cases
@@ -38,6 +41,7 @@ def train_segmentation(
     *,
     start_from: str | os.PathLike[str] | None = None,
     replace: bool = False,
+    folds: int = 0,
     processes: int = 1,
     device: str = "auto",
     progress: Progress | None = None,
@@ -47,6 +51,8 @@ def train_segmentation(
     Called again after an interruption, it goes on where it was. `start_from` names a model whose
     networks to begin with. A finished model in `out` is replaced only with `replace`, and only once
     the new one is whole. With several `processes`, each takes one GPU or a share of the cores.
+    Allowances are calibrated on the validating cases. With `folds`, that many more models are
+    trained, each without some of the people, so that every person counts.
     """
     out, settings, place = Path(out), settings or TrainingSettings(), device_named(device)
     if (out / MODEL_FILE).exists() and not replace:
@@ -58,6 +64,14 @@ def train_segmentation(
     earlier = None if start_from is None else read_description(start_from)[1]
     settings = settings.replace(name=settings.name or out.resolve().name)
     listed = read_cases(cases) if isinstance(cases, (str, os.PathLike)) else cases
+    unseen = _unseen_in_folds(listed, folds, out / CHECKPOINTS)
+    share = 1 / (folds + 1)
+    for number, (folder, split) in enumerate(unseen.items()):
+        train_segmentation(
+            split, folder, settings, start_from=start_from, replace=True, processes=processes,
+            device=device, progress=part(progress, number * share, (number + 1) * share),
+        )  # fmt: skip
+    progress = part(progress, 1 - share)
     dataset = load(listed, settings, part(progress, 0, 0.02))
     description, draft = dataset.description, out / CHECKPOINTS
 
@@ -71,7 +85,15 @@ def train_segmentation(
     )
     built = build_shapes(dataset, set(map(plain, settings.shapeless)), part(progress, 0.95, 0.98))
     model = Model(description, draft, {name: shape for name, (shape, _) in built.items()})
-    model, scores = validate(model, dataset, device, part(progress, 0.98, 1))
+    model, scores = validate(model, dataset, device, part(progress, 0.98, 0.99))
+    held_out = [
+        dataclasses.replace(case, model=folder)
+        for folder, split in unseen.items()
+        for case in split
+        if case.split == "validation"
+    ] or [dataclasses.replace(each.case, model=None) for each in dataset.validation]
+    reaches = scores_on(held_out, model, device, part(progress, 0.99, 1))
+    model = dataclasses.replace(model, description=calibrated(model.description, reaches))
 
     write_shapes(
         {description.names.index(n) + 1: s for n, s in model.shapes.items()}, draft / SHAPES_FILE
@@ -88,3 +110,20 @@ def train_segmentation(
     ):
         (draft / name).replace(out / name)
     return out
+
+
+def _unseen_in_folds(cases: Sequence[Case], folds: int, within: Path) -> dict[Path, list[Case]]:
+    """For each fold's folder, all the cases, of which its own are for validation."""
+    cases = [case for case in cases if case.split != "test"]
+    people = {person: n for n, person in enumerate(sorted({case.person for case in cases}))}
+    if folds and not 2 <= folds <= len(people):
+        raise InputError(f"{len(people)} people cannot be shared among {folds} folds.")
+    return {
+        within / f"fold-{fold + 1}": [
+            dataclasses.replace(
+                case, split="validation" if people[case.person] % folds == fold else "train"
+            )
+            for case in cases
+        ]
+        for fold in range(folds)
+    }

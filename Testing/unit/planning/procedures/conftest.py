@@ -10,4 +10,4 @@ def phantom():
 
 @pytest.fixture(scope="session")
 def cochlear_problem(phantom):
-    return sp.propose(phantom.anatomy, "cochlea")
+    return sp.propose(phantom.anatomy, "cochlea", checked=True)

@@ -1,9 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import surgical_planning as sp
 from surgical_planning.anatomy.model import Layer
 from unit.planning.procedures import route_judges, variants
+
+propose = partial(sp.propose, checked=True)
 
 
 def first_path(problem):
@@ -25,7 +29,7 @@ def test_every_segment_but_the_bone_is_an_obstacle(phantom, cochlear_problem):
 
 @pytest.mark.parametrize("procedure", route_judges.ROUTES)
 def test_each_path_takes_its_route_on_the_phantom(phantom, procedure):
-    path = first_path(sp.propose(phantom.anatomy, procedure))
+    path = first_path(propose(phantom.anatomy, procedure))
     assert route_judges.route_faults(phantom.anatomy, procedure, path) == []
 
 
@@ -37,7 +41,7 @@ def test_the_judges_tell_the_routes_apart(phantom):
 
 
 def test_a_mirrored_ear_gets_the_mirrored_goal(phantom, cochlear_problem):
-    problem = sp.propose(variants.mirrored(phantom.anatomy), "cochlea")
+    problem = propose(variants.mirrored(phantom.anatomy), "cochlea")
     assert "This is a left ear." in problem.notes
     assert np.allclose(
         problem.goal.positions * [-1, 1, 1], cochlear_problem.goal.positions, atol=0.5
@@ -46,19 +50,19 @@ def test_a_mirrored_ear_gets_the_mirrored_goal(phantom, cochlear_problem):
 
 def test_the_wrong_side_is_refused(phantom):
     with pytest.raises(sp.InputError, match="that of a right ear"):
-        sp.propose(phantom.anatomy, "cochlea", side="left")
+        propose(phantom.anatomy, "cochlea", side="left")
 
 
 def test_lps_taken_for_ras_is_refused(phantom):
     with pytest.raises(sp.InputError, match="RAS taken for LPS"):
-        sp.propose(variants.moved(phantom.anatomy, np.diag([-1, -1, 1])), "cochlea")
+        propose(variants.moved(phantom.anatomy, np.diag([-1, -1, 1])), "cochlea")
 
 
 def test_two_ears_need_a_side(phantom):
     head = variants.with_the_other_ear(phantom.anatomy)
     with pytest.raises(sp.InputError, match="--side left or --side right"):
-        sp.propose(head, "cochlea")
-    path = first_path(sp.propose(head, "cochlea", side="left"))
+        propose(head, "cochlea")
+    path = first_path(propose(head, "cochlea", side="left"))
     assert off(path[-1] * [-1, 1, 1], phantom.round_window) < 2
 
 
@@ -69,14 +73,14 @@ def test_a_nerve_labelled_only_in_the_other_ear_is_missing(phantom):
     left = labels[..., : labels.shape[2] // 2]
     left[left == head["chorda_tympani"].parts[0].value] = 0
     with pytest.raises(sp.InputError, match="--waive chorda_tympani"):
-        sp.propose(variants.on_layer(head, Layer(labels, layer.grid)), "cochlea", side="left")
+        propose(variants.on_layer(head, Layer(labels, layer.grid)), "cochlea", side="left")
 
 
 def test_abl_labels_plan_once_the_chorda_is_waived(phantom):
     anatomy = variants.renamed(phantom.anatomy, variants.ABL_NAMES, keep_others=False)
     with pytest.raises(sp.InputError, match=r"--waive chorda_tympani$"):
-        sp.propose(anatomy, "cochlea")
-    problem = sp.propose(anatomy, "cochlea", waive=["chorda_tympani"])
+        propose(anatomy, "cochlea")
+    problem = propose(anatomy, "cochlea", waive=["chorda_tympani"])
     assert off(first_path(problem)[-1], phantom.round_window) < 1.8
     assert "Waived: chorda_tympani" in " ".join(problem.notes)
     assert "No bone is labelled" in " ".join(problem.notes)
@@ -91,7 +95,7 @@ def test_a_nerve_whose_label_is_cut_short_is_still_kept_away_from(phantom):
     heights = layer.grid.to_ras(cells[:, ::-1])[:, 2] - phantom.round_window.position[2]
     labels = layer.labels.copy()
     labels[tuple(cells[heights > -3].T)] = 0
-    problem = sp.propose(variants.on_layer(phantom.anatomy, Layer(labels, layer.grid)), "cochlea")
+    problem = propose(variants.on_layer(phantom.anatomy, Layer(labels, layer.grid)), "cochlea")
     erased = layer.grid.to_ras(cells[(heights > -3) & (heights < -0.5)][:, ::-1])
     erased = erased[erased[:, 1] < phantom.round_window.position[1] + 2]
     beyond = [
@@ -108,7 +112,7 @@ def test_a_polygon_on_the_bone_gives_entries_that_head_for_the_anchor(phantom):
         row = bone[np.linalg.norm(bone[:, 1:] - centre[1:] - offset, axis=1) < 0.3]
         corners.append(row[row[:, 0].argmax()])
     anchor = phantom.routes["cochlea_straight"][300]
-    problem = sp.propose(phantom.anatomy, "cochlea", entry=corners, entry_anchor=anchor, radius=0.5)
+    problem = propose(phantom.anatomy, "cochlea", entry=corners, entry_anchor=anchor, radius=0.5)
     starts = problem.start.positions
     assert len(starts) > 20
     assert np.abs(starts - centre)[:, 1:].max() < 3.5
@@ -125,7 +129,7 @@ def test_a_polygon_on_the_bone_gives_entries_that_head_for_the_anchor(phantom):
 
 def test_the_users_own_ends_are_kept(phantom):
     route = phantom.routes["cochlea_straight"]
-    problem = sp.propose(
+    problem = propose(
         phantom.anatomy,
         "cochlea-straight",
         entry=route[0],
@@ -149,20 +153,20 @@ def test_the_users_own_ends_are_kept(phantom):
 )
 def test_bad_input_is_named(phantom, options, cause):
     with pytest.raises(sp.InputError, match=cause):
-        sp.propose(phantom.anatomy, "cochlea", **options)
+        propose(phantom.anatomy, "cochlea", **options)
 
 
 def test_a_drill_that_does_not_fit_a_real_ear_is_blocked_and_not_thinned(shared):
     anatomy = sp.read_anatomy(shared / "data/temporal_bone/lt143.seg.nrrd")
-    problem = sp.propose(anatomy, "cochlea-straight")
+    problem = propose(anatomy, "cochlea-straight")
     plan = sp.plan(problem, first_only=True)
     assert (problem.instrument.radius, plan.status) == (0.9, "blocked")
     assert plan.diagnosis.max_radius > 0.809 - 0.1
-    thinner = sp.propose(anatomy, "cochlea-straight", radius=plan.diagnosis.max_radius)
+    thinner = propose(anatomy, "cochlea-straight", radius=plan.diagnosis.max_radius)
     assert route_judges.route_faults(anatomy, "cochlea", first_path(thinner)) == []
 
 
 def test_the_roomier_way_under_a_real_ear_canal_is_not_taken(shared):
     anatomy = sp.read_anatomy(shared / "data/temporal_bone/lt151.seg.nrrd")
-    path = first_path(sp.propose(anatomy, "cochlea"))
+    path = first_path(propose(anatomy, "cochlea"))
     assert route_judges.route_faults(anatomy, "cochlea", path) == []

@@ -46,7 +46,7 @@ def test_the_true_lumen_and_what_lies_in_it_bound_the_path():
 
 def test_a_dissected_aorta_is_crossed_in_its_true_lumen(shared):
     problem = sp.propose(
-        sp.read_anatomy(shared / "data/thorax/aortic_arch/lumina.seg.nrrd"), "aorta"
+        sp.read_anatomy(shared / "data/thorax/aortic_arch/lumina.seg.nrrd"), "aorta", checked=True
     )
     assert problem.stay_inside.structures == ("aorta_true_lumen",)
     assert route_judges.crosses_the_arch(sp.plan(problem, first_only=True).best.points)

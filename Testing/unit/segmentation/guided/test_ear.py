@@ -118,7 +118,9 @@ def test_a_plan_on_a_guided_ear_ends_at_the_click_and_keeps_its_margins_in_truth
     wide = ("bony_labyrinth", "facial_nerve", "internal_carotid_artery", "bone")
     assert min(scores[name] for name in wide) > 0.7, scores
     sp.write_segmentation(result.anatomy, tmp_path / "ear.seg.nrrd")
-    problem = sp.propose(sp.read_anatomy(tmp_path / "ear.seg.nrrd"), "cochlea", radius=0.5)
+    problem = sp.propose(
+        sp.read_anatomy(tmp_path / "ear.seg.nrrd"), "cochlea", checked=True, radius=0.5
+    )
     assert any("taken from its label" in note for note in problem.notes)
     best = sp.plan(problem, seed=0, time_limit=60).best
     assert np.linalg.norm(best.points[-1] - click) < 1.3

@@ -1,0 +1,65 @@
+"""Giving each structure that a model found the allowance that goes with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from surgical_planning.anatomy.fields import Field, united
+from surgical_planning.anatomy.model import FRAGMENT, Allowance, Anatomy, Envelope, Grid, Structure
+from surgical_planning.anatomy.overlap import pieces_of
+from surgical_planning.anatomy.packing import masks_of, structure_of
+from surgical_planning.segmentation.description import Description
+
+ANY_CHANCE = 1  # in 255ths
+
+
+def with_allowances(
+    structures: Iterable[Structure],
+    grid: Grid,
+    description: Description,
+    calibrated: Mapping[str, Field],
+) -> list[Structure]:
+    """`calibrated` has the probabilities of the structures that were made as in the calibration.
+
+    The others get the same figures, as a guess. One that no case calibrated gets the largest.
+    """
+    known = {organ.name: organ.reach for organ in description.structures if organ.reach}
+    voxel = float(grid.spacing.max())
+    coarsest = max(voxel, *description.spacing)
+    allowed = []
+    for structure in structures:
+        name = structure.name.removesuffix(FRAGMENT)
+        reaches = [known[name]] if name in known else list(known.values())
+        reach = known.get(structure.name) if structure.name in calibrated else None
+        least = voxel if reach else coarsest
+        envelope = None
+        if reach and reach.beyond_envelope is not None:
+            (mask,) = masks_of(Anatomy.of([structure], grid)).values()
+            cells = envelope_of(mask, calibrated[name], grid)
+            parts, count = structure_of(name, cells).parts, int(np.count_nonzero(cells.values))
+            envelope = Envelope(parts, reach.beyond_envelope, count)  # type: ignore[arg-type]
+        allowance = Allowance(
+            outward=round(max([least, *(each.outward for each in reaches)]), 3),
+            inward=round(max([least, *(each.inward for each in reaches)]), 3),
+            people=reach.people if reach else 0,
+            model=description.name,
+            envelope=envelope,
+        )
+        allowed.append(replace(structure, allowance=allowance))
+    return allowed
+
+
+def envelope_of(mask: Field, chances: Field, scanned: Grid) -> Field:
+    """A mask, and all that hangs together with it to which the networks gave any chance."""
+    near = chances.tight(2)
+    if not near.values.size:
+        return mask
+    numbers, _ = pieces_of(near.values >= ANY_CHANCE)
+    touched = np.isin(numbers, numbers[(mask.on(near.grid) > 0) & (numbers > 0)])
+    if not touched.any():
+        return mask
+    fine = Field(near.values * touched, near.grid).tight(1).resampled(scanned)
+    return united([mask, Field(fine.values >= ANY_CHANCE, fine.grid)]).tight()

@@ -1,0 +1,92 @@
+"""How far true structures reach past a model's, and the conformal bounds that follow."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.model import CONFIDENCE, Anatomy
+from surgical_planning.anatomy.overlap import border_of
+from surgical_planning.anatomy.packing import masks_of
+from surgical_planning.arrays import Floats
+from surgical_planning.segmentation.allowing import envelope_of
+from surgical_planning.segmentation.description import IGNORE, Description, Reach, other_side
+from surgical_planning.segmentation.result import Segmentation
+
+COVERAGE = 99  # per cent of a surface
+
+
+class Score(NamedTuple):
+    """Of one structure in one scan, in mm. `thickness` is the envelope's mean."""
+
+    person: str
+    structure: str
+    outward: float
+    inward: float
+    beyond_envelope: float
+    thickness: float
+
+
+def scores_of(result: Segmentation, truth: Anatomy, person: str) -> list[Score]:
+    """For each structure that both have. One that is missing is refused by planning instead."""
+    found, grid = masks_of(result.anatomy), result.anatomy.grid
+    true = masks_of(truth, [name for name in (*found, IGNORE) if name in truth])
+    assert grid is not None
+    ignored = true.pop(IGNORE, None)
+
+    def past(surface: Field, solid: Field) -> Floats:
+        points = border_of(surface)
+        known = np.all([image.holds(points) for image in (grid, truth.grid) if image], axis=0)
+        points = points[known & (ignored.at(points) < 0.5 if ignored else True)]
+        distances = cKDTree(border_of(solid)).query(points)[0]
+        return np.where(solid.at(points) >= 0.5, 0.0, distances) if len(points) else np.zeros(1)
+
+    scores = []
+    for name, mask in true.items():
+        envelope = envelope_of(found[name], result.probabilities[name], grid)
+        reaches = past(mask, found[name]), past(found[name], mask), past(mask, envelope)
+        outward, inward, beyond = (float(np.percentile(each, COVERAGE)) for each in reaches)
+        thickness = float(past(envelope, found[name]).mean())
+        scores.append(Score(person, name, outward, inward, beyond, thickness))
+    return scores
+
+
+def conformal_bound(values: Sequence[float]) -> float:
+    """What a new, exchangeable value stays below with CONFIDENCE; with too few, the largest."""
+    rank = math.ceil(round((len(values) + 1) * CONFIDENCE, 9))
+    return sorted(values)[min(rank, len(values)) - 1]
+
+
+def calibrated(description: Description, scores: Iterable[Score]) -> Description:
+    """A person counts once, by their worst scan and, in a mirrored model, their worst side."""
+    by_name = defaultdict[str, dict[str, list[Score]]](lambda: defaultdict(list))
+    for score in scores:
+        twin = other_side(score.structure) if description.mirror else score.structure
+        for name in {score.structure, twin}:
+            by_name[name][score.person].append(score)
+    organs = [
+        organ.replace(reach=_reach(by_name[organ.name]) if organ.name in by_name else None)
+        for organ in description.structures
+    ]
+    return description.replace(structures=organs)
+
+
+def _reach(people: Mapping[str, list[Score]]) -> Reach:
+    def bound(key: str) -> float:
+        worst = [max(getattr(score, key) for score in own) for own in people.values()]
+        return math.ceil(round(conformal_bound(worst) * 100, 6)) / 100
+
+    thickness = np.mean([score.thickness for own in people.values() for score in own])
+    outward, beyond = bound("outward"), bound("beyond_envelope")
+    return Reach(
+        people=len(people),
+        outward=outward,
+        inward=bound("inward"),
+        beyond_envelope=beyond if thickness + beyond < outward else None,
+    )
