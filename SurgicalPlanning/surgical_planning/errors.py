@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# ITK, PyTorch, OpenCV, LLVM and the loader each have their own words for it, and no MemoryError.
+_NO_MEMORY = re.compile(
+    r"(?i)(failed to|can't|cannot|couldn't) allocate|(out of|insufficient|not enough) memory"
+    r"|bad_alloc|can't start new thread|failed to map segment"
+)
 
 
 class InputError(ValueError):
@@ -20,3 +27,18 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Known: {', '.join(choices) or 'none'}."
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def explanation(error: BaseException) -> str | None:
+    """What to tell the user of a failure that is theirs to act on. None for a fault of our own."""
+    if isinstance(error, InputError):
+        return str(error)
+    if is_out_of_memory(error):
+        return "The work ran out of memory. Crop the scan or the anatomy, or close other programs."
+    if isinstance(error, OSError):
+        return ": ".join(map(str, filter(None, (error.filename, error.strerror or error))))
+    return None

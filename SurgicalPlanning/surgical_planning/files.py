@@ -1,23 +1,93 @@
-"""Writing files so that a failure leaves no half of one."""
+"""Writing files so that a failure leaves no half of one, and reading no more than a limit."""
 
 from __future__ import annotations
 
+import errno
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from surgical_planning.errors import InputError
+
+MAX_TEXT_BYTES = 100_000_000
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft with the same suffixes, which replaces `path` once the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = _draft_beside(path)
     try:
-        yield draft
-        draft.replace(path)
+        with _failing_by_name({path: draft}):
+            yield draft
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def all_or_none(targets: Sequence[Path], stale: Iterable[Path] = ()) -> Iterator[dict[Path, Path]]:
+    """Yield a draft for each file of one result. Once the block succeeds, they replace the
+    `targets`, and the `stale` files go.
+
+    Old and new files never lie side by side. The last target, in whose folder or below which the
+    others lie, is there only while they all are.
+    """
+    folder, staging = targets[-1].parent, _draft_beside(targets[-1])
+    drafts = {target: staging / target.relative_to(folder) for target in targets}
+    try:
+        with _failing_by_name(drafts):
+            for draft in drafts.values():
+                draft.parent.mkdir(parents=True, exist_ok=True)
+            yield drafts
+            _swap_in(drafts, list(stale))
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _swap_in(drafts: Mapping[Path, Path], stale: list[Path]) -> None:
+    earlier = [*reversed(list(drafts)), *stale]
+    for target in drafts:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        for path in earlier:
+            path.unlink(missing_ok=True)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    except BaseException:
+        for path in earlier:
+            with suppress(OSError):
+                path.unlink()
+        raise
+
+
+def _draft_beside(path: Path) -> Path:
+    """Hidden, and short enough however long the file's own name is."""
+    return path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name[-50:]}")
+
+
+@contextmanager
+def _failing_by_name(drafts: Mapping[Path, Path]) -> Iterator[None]:
+    """A failure names the file that was asked for. The system names its draft, or nothing."""
+    try:
+        yield
+    except OSError as error:
+        named = [target for target, draft in drafts.items() if str(draft) == str(error.filename)]
+        if named or (error.filename is None and error.errno in _NO_ROOM):
+            raise OSError(error.errno, error.strerror, str((named or [*drafts])[-1])) from error
+        raise
+
+
+def check_bytes(path: Path, most: int = MAX_TEXT_BYTES) -> None:
+    if (size := path.stat().st_size) > most:
+        raise InputError(
+            f"{path}: its {size / 1e6:,.0f} MB are above the limit of {most / 1e6:,.0f} MB for "
+            "this kind of file."
+        )
 
 
 def is_among(path: Path, inputs: Iterable[str | Path]) -> bool:

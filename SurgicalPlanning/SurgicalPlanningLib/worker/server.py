@@ -10,7 +10,7 @@ import time
 import traceback
 from typing import IO, Any
 
-from surgical_planning.errors import Cancelled
+from surgical_planning.errors import Cancelled, explanation
 from SurgicalPlanningLib.jobs import job_named
 from SurgicalPlanningLib.worker import failures, wire
 
@@ -58,11 +58,8 @@ def _explained(error: Exception) -> str:
             "Panels install packages into Slicer's Python only, and scripts call `install_packages`"
             '. In a Python of your own, run pip install ".[segment,track]" on the checkout.'
         )
-    if isinstance(error, MemoryError):
-        return "The worker ran out of memory. Crop the anatomy, or close other programs."
-    if isinstance(error, OSError):
-        return f"{error.filename or 'A file'}: {error.strerror or error}"
-    return "The worker met a fault of its own.\n" + traceback.format_exc(limit=-4)
+    fault = "The worker met a fault of its own.\n" + traceback.format_exc(limit=-4)
+    return explanation(error) or fault
 
 
 def _listen(stream: IO[bytes], requests: queue.Queue[wire.Message], cancelled: set[int]) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import gc
+import io
 import logging
 import os
+import signal
 import sys
 
 import typer
@@ -23,7 +25,7 @@ from surgical_planning.cli.spatial import calibrate_camera, locate
 from surgical_planning.cli.synthesize import synthesize
 from surgical_planning.cli.train_pose import score_pose, train_pose
 from surgical_planning.cli.train_segmentation import train_segmentation
-from surgical_planning.errors import InputError
+from surgical_planning.errors import explanation
 
 app = typer.Typer(
     help="Plan certified paths for drills, guidewires and needles. Research software.",
@@ -58,10 +60,15 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     gc.set_threshold(200_000)  # collecting among the imports' objects costs a fifth of a second
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take every letter
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (message := explanation(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()

@@ -1,0 +1,111 @@
+"""A result is whole or absent, whatever stops its writing."""
+
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import surgical_planning as sp
+from surgical_planning.files import all_or_none, write_text
+
+resource = pytest.importorskip("resource", reason="it needs POSIX")
+NAMES = ["meshes/a.stl", "meshes/b.stl", "result.json"]
+
+
+@contextmanager
+def room_for(size):
+    """As on a full disk, no file grows beyond this size."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+
+
+def write_result(folder, text, names=NAMES, stale=()):
+    with all_or_none([folder / name for name in names], stale) as drafts:
+        for number, draft in enumerate(drafts.values(), 1):
+            write_text(draft, text * (1 if text == "old" else number))
+
+
+def test_a_full_disk_keeps_the_old_file_and_names_it(tmp_path):
+    write_text(tmp_path / "a.json", "old")
+    with pytest.raises(OSError, match="too large") as failure, room_for(100):
+        write_text(tmp_path / "a.json", "new" * 100)
+    assert failure.value.filename == str(tmp_path / "a.json")
+    assert contents(tmp_path) == {"a.json": "old"}
+
+
+def test_a_full_disk_keeps_the_whole_of_an_old_result(tmp_path):
+    write_result(tmp_path, "old")
+    with pytest.raises(OSError, match="too large") as failure, room_for(100):
+        write_result(tmp_path, "new" * 20)
+    assert failure.value.filename == str(tmp_path / NAMES[1])
+    assert contents(tmp_path) == dict.fromkeys(NAMES, "old")
+
+
+def test_a_new_result_takes_the_stale_files_with_it_and_leaves_the_users(tmp_path):
+    write_result(tmp_path, "old", ["meshes/stale.stl", "meshes/mine.stl", *NAMES])
+    write_result(tmp_path, "new", NAMES[-1:], [tmp_path / n for n in ("meshes/stale.stl", *NAMES)])
+    assert contents(tmp_path) == {"meshes/mine.stl": "old", "result.json": "new"}
+
+
+def test_at_no_moment_are_old_and_new_mixed_or_the_last_file_there_too_soon(tmp_path, monkeypatch):
+    write_result(tmp_path, "old")
+    moments = []
+
+    def watched(step):
+        def step_and_look(*arguments, **options):
+            step(*arguments, **options)
+            moments.append({n: t[:3] for n, t in contents(tmp_path).items() if n in NAMES})
+
+        return step_and_look
+
+    monkeypatch.setattr(Path, "unlink", watched(Path.unlink))
+    monkeypatch.setattr(Path, "replace", watched(Path.replace))
+    write_result(tmp_path, "new")
+    assert {len(files) for files in moments} == {0, 1, 2, 3}
+    for files in moments:
+        assert len(set(files.values())) <= 1
+        assert (NAMES[-1] in files) == (len(files) == 3)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_command_that_is_stopped_while_it_writes_leaves_the_old_result(tmp_path, name):
+    write_result(tmp_path, "old")
+    script = f"""
+import signal, sys
+from pathlib import Path
+sys.path.insert(0, {str(Path(sp.__file__).parents[1])!r})
+from surgical_planning.cli.main import app, main
+from surgical_planning.files import all_or_none
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+
+@app.command()
+def write():
+    with all_or_none([Path(name) for name in {NAMES}]) as drafts:
+        drafts[Path({NAMES[0]!r})].write_text("new")
+        signal.raise_signal(signal.{name})
+main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, "write"], cwd=tmp_path, capture_output=True
+    )
+    left = contents(tmp_path)
+    assert (done.returncode, done.stderr) == (-signal.SIGKILL if name == "SIGKILL" else 130, b"")
+    assert {n: text for n, text in left.items() if n[0] != "."} == dict.fromkeys(NAMES, "old")
+    assert len(left) == 3 + (name == "SIGKILL")
+
+
+def test_a_file_may_have_the_longest_name_that_the_system_allows(tmp_path):
+    write_text(tmp_path / ("耳" * 83 + ".json"), "text")
+    assert list(contents(tmp_path).values()) == ["text"]
