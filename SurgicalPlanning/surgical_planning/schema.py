@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from surgical_planning.errors import InputError, suggestion
+from surgical_planning.files import check_bytes
 
 MAX_COORDINATE = 1e5
 
@@ -45,6 +46,8 @@ def validated(model: type[Model], fields: Any, origin: str = "") -> Model:
     """Build `model`, or raise an InputError that names each faulty field."""
     try:
         return model.model_validate(fields)
+    except UnicodeEncodeError as error:  # pydantic cannot quote half of a character
+        raise InputError(f"{origin}: a text is not valid Unicode: {error.object!a}") from None
     except ValidationError as error:
         faults = []
         for fault in error.errors()[:5]:
@@ -66,20 +69,37 @@ def read_json(path: Path) -> Any:
         return fields
 
     try:
-        return json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+        check_bytes(path)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    try:
+        return json.loads(content, object_pairs_hook=without_repeats)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}: not valid JSON, or cut off: {error.msg}: line {error.lineno}, column "
+            f"{error.colno}. JSON has no comments, no comma before a closing bracket, and / in "
+            "paths."
+        ) from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON, or cut off: {error}") from None
+        raise InputError(f"{path}: not valid JSON: {error}") from None
 
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
     """The fields of a `surgical-planning/<kind>` file, less its format and version."""
-    fields, expected = read_json(path), f"surgical-planning/{kind}"
+    return unversioned(read_json(path), path, kind, version)
+
+
+def unversioned(fields: Any, path: Path, kind: str, version: int) -> dict[str, Any]:
+    expected = f"surgical-planning/{kind}"
     if not isinstance(fields, dict) or fields.pop("format", None) != expected:
         raise InputError(f'{path}: not a {kind} file, which has "format": "{expected}".')
     if (found := fields.pop("version", None)) != version:
-        raise InputError(f"{path}: version is {found!r}; this release reads version {version}.")
+        raise InputError(
+            f'{path}: version is {json.dumps(found)}; this release reads "version": {version}.'
+        )
     return fields
 
 

@@ -7,11 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from surgical_planning.errors import InputError
+from surgical_planning.files import check_bytes
 
 
 def suffix_among(path: Path, suffixes: Iterable[str]) -> str | None:
     """The first of `suffixes` that ends the file's name, in any case."""
     return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), None)
+
+
+def library_name(path: Path) -> str:
+    """The path for ITK, which takes only UTF-8."""
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError:
+        raise InputError(f"{path}: the name is not UTF-8. Rename the file or its folder.") from None
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -35,6 +44,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     with reading(path):
+        check_bytes(path)
         try:
             return path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:

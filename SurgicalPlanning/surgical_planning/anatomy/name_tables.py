@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from surgical_planning.anatomy.input_files import read_text
 from surgical_planning.anatomy.label_maps import Label
 from surgical_planning.anatomy.model import Colour, plain
-from surgical_planning.anatomy.tables import bare_rows, headed_table, heading
+from surgical_planning.anatomy.tables import bare_rows, check_lines, headed_table, heading
 from surgical_planning.errors import InputError
 from surgical_planning.schema import read_json
 
@@ -35,6 +35,7 @@ def read_names(path: Path) -> list[Label]:
     if path.suffix.lower() == ".json":
         return names_from_json(read_json(path), str(path))
     text = read_text(path)
+    check_lines(path, text)
     labels = _colour_table(path, text) or _delimited_table(path, text)
     if not labels:
         raise InputError(

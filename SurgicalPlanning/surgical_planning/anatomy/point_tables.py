@@ -52,11 +52,13 @@ def table_points(path: Path, text: str) -> tuple[Floats, str | None]:
     if rows and all(heading(rows[0].cell(axis)) in MILLIMETRES for axis in axes):
         units, rows = [heading(rows[0].cell(axis)) for axis in axes], rows[1:]
     for row in rows:
-        if summary := _SUMMARIES.intersection(map(heading, row.cells)):
-            raise InputError(
-                f"{path}: line {row.line} is a {min(summary)}, not a point. Delete it."
-            )
+        check_is_no_summary(path, row)
     return coordinates(path, rows, axes) * [millimetres(path, unit) for unit in units], space
+
+
+def check_is_no_summary(path: Path, row: Row) -> None:
+    if summary := _SUMMARIES.intersection(map(heading, row.cells)):
+        raise InputError(f"{path}: line {row.line} is a {min(summary)}, not a point. Delete it.")
 
 
 def coordinates(path: Path, rows: list[Row], axes: list[int]) -> Floats:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,6 +15,8 @@ from surgical_planning.errors import InputError
 
 Columns = TypeVar("Columns")
 SEPARATORS = ("\t", ";", "|", ",", " ")
+MAX_LINES = 1_000_000
+_HEADER_WITHIN = 1000  # rows
 
 
 class Row(NamedTuple):
@@ -30,20 +33,24 @@ class Table(Generic[Columns]):
     rows: list[Row]
 
 
-def split_rows(path: Path, text: str, separator: str) -> list[Row]:
+def check_lines(path: Path, text: str) -> None:
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: the table is above the limit of {MAX_LINES:,} lines.")
+
+
+def split_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     """The rows that are not empty, without the empty cells at their ends."""
+    check_lines(path, text)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = []
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                rows.append(Row(reader.line_num, cells))
+                yield Row(reader.line_num, cells)
     except csv.Error as error:
         raise InputError(f"{path}: line {reader.line_num}: {error}") from None
-    return rows
 
 
 def headed_table(
@@ -52,14 +59,13 @@ def headed_table(
     """The rows below the first in which `columns_of` finds the headings that it needs."""
     for separator in SEPARATORS:
         rows = split_rows(path, text, separator)
-        for number, header in enumerate(rows):
+        for header in islice(rows, _HEADER_WITHIN):
             headings = [heading(cell) for cell in header.cells]
             if (columns := columns_of(headings)) is None:
                 continue
             if separator == " " and header.cells[0] == "#":  # as numpy.savetxt writes it
                 columns = columns_of(headings[1:]) or columns
-            body = [row for row in rows[number + 1 :] if row.cells != header.cells]
-            body = [row for row in body if not _is_comment(row)]
+            body = [row for row in rows if row.cells != header.cells and not _is_comment(row)]
             _check_widths(path, header, body)
             return Table(columns, body)
     return None
@@ -68,8 +74,12 @@ def headed_table(
 def bare_rows(path: Path, text: str, fits: Callable[[list[str]], bool]) -> list[Row]:
     """The rows of a table without a header, if some separator makes all of them fit."""
     for separator in SEPARATORS:
-        rows = [row for row in split_rows(path, text, separator) if not _is_comment(row)]
-        if rows and all(fits(row.cells) for row in rows):
+        rows = []
+        for row in filterfalse(_is_comment, split_rows(path, text, separator)):
+            if not fits(row.cells):
+                break
+            rows.append(row)
+        else:
             return rows
     return []
 

@@ -18,7 +18,7 @@ def save(folder, text, name="points.csv"):
 def save_markup(folder, positions, **fields):
     points = [{"position": position} for position in positions]
     points.insert(1, {"position": [0, 0, 0], "positionStatus": "undefined"})
-    markup = {"type": "Line", "controlPoints": points} | fields
+    markup = {"type": "Line", "coordinateSystem": "LPS", "controlPoints": points} | fields
     return save(folder, json.dumps({"markups": [markup]}), "line.mrk.json")
 
 
@@ -107,3 +107,21 @@ def test_an_fcsv_must_be_whole_and_in_a_patient_frame(tmp_path):
         read_points(save(tmp_path, FCSV.format(1) + row + "2,4,5,6", "a.fcsv"))
     with pytest.raises(InputError, match="RAS or LPS, not 'IJK'"):
         read_points(save(tmp_path, FCSV.format("IJK") + row, "a.fcsv"))
+
+
+@pytest.mark.parametrize("said", [None, ""])
+def test_a_markup_that_does_not_say_its_space_needs_one(tmp_path, said):
+    path = save_markup(tmp_path, RAS, coordinateSystem=said)
+    with pytest.raises(InputError, match="RAS or LPS"):
+        read_points(path)
+    assert read_points(path, "RAS").tolist() == RAS
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_an_fcsv_that_a_spreadsheet_saved_is_read_but_not_its_total(tmp_path, separator):
+    text = FCSV.format("RAS,,,") + "1,1.5,2,3,0,0,0,1,1,1,0,mean,,\n"
+    path = save(tmp_path, text.replace(",", separator), "a.fcsv")
+    assert read_points(path).tolist() == [[1.5, 2, 3]]
+    text += "Total,1.5,2,3,0,0,0,1,1,1,0,,,\n"
+    with pytest.raises(InputError, match="line 4 is a total"):
+        read_points(save(tmp_path, text.replace(",", separator), "a.fcsv"))

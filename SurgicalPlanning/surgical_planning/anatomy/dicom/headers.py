@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import SimpleITK
 
-from surgical_planning.anatomy.input_files import damaged
+from surgical_planning.anatomy.input_files import damaged, library_name
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
+from surgical_planning.schema import MAX_COORDINATE
 
 MAX_FILES = 100_000
 _SERIES_UID, _NUMBER, _DESCRIPTION, _MODALITY = "0020|000e", "0020|0011", "0008|103e", "0008|0060"
@@ -114,6 +115,8 @@ def read_header(path: Path) -> Image | None:
                 _numbers(tags[_ORIENTATION]).reshape(2, 3)
                 * _numbers(tags[_PIXEL_SPACING]).reshape(2, 1)[::-1]
             )
+            if not np.cross(*steps).any():
+                raise ValueError("the pixels have no area")
         except ValueError:
             raise damaged(path, "its position, orientation or pixel spacing is malformed") from None
     return Image(path, size, position, steps, tags)
@@ -126,7 +129,7 @@ def uid_of(image: Image) -> str:
 def reader_of(path: Path) -> Any:
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO("GDCMImageIO")
-    reader.SetFileName(str(path))
+    reader.SetFileName(library_name(path))
     return reader
 
 
@@ -139,7 +142,10 @@ def _check_is_no_slice(path: Path) -> None:
 
 
 def _numbers(text: str) -> Floats:
-    return np.array(text.split("\\"), float)
+    numbers = np.array(text.split("\\"), float)
+    if not (np.abs(numbers) <= MAX_COORDINATE).all():
+        raise ValueError(text)
+    return numbers
 
 
 def _order(images: tuple[Image, ...]) -> tuple[Any, ...]:

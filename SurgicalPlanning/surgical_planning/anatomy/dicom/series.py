@@ -23,7 +23,7 @@ from surgical_planning.anatomy.scan import Scan
 from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
 from surgical_planning.anatomy.volumes.volume import LPS_TO_RAS, check_size, checked_grid
 from surgical_planning.arrays import Array, Floats
-from surgical_planning.errors import InputError
+from surgical_planning.errors import InputError, is_out_of_memory
 
 _WIDEST_GAP = 12.0  # mm
 _MOST_REFINED = 4  # uneven slices become at most about so many times as many
@@ -142,7 +142,9 @@ def _read_into(image: Image, plane: Array) -> None:
         plane[:] = np.clip(
             np.rint(pixels) if pixels.dtype.kind == "f" else pixels, -32768, 32767
         ).reshape(plane.shape)
-    except (RuntimeError, ValueError):
+    except (RuntimeError, ValueError) as error:
+        if is_out_of_memory(error):
+            raise MemoryError from error
         raise damaged(image.path, "its pixels cannot be read") from None
 
 

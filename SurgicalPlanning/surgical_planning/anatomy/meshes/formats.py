@@ -5,32 +5,27 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+import numpy as np
+
 from surgical_planning.anatomy.input_files import reading
 from surgical_planning.anatomy.meshes.obj import read_obj, write_obj
 from surgical_planning.anatomy.meshes.ply import read_ply, write_ply
-from surgical_planning.anatomy.meshes.polygons import Polygons, as_mesh
+from surgical_planning.anatomy.meshes.polygons import MAX_MESH_BYTES, as_mesh
 from surgical_planning.anatomy.meshes.stl import read_stl, write_stl
+from surgical_planning.anatomy.meshes.vtp import read_vtp
 from surgical_planning.anatomy.model import RAS_TO_LPS, Mesh
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
-from surgical_planning.files import atomic
-
-MAX_MESH_BYTES = 2_000_000_000
-
-
-def _read_vtp(path: Path) -> Polygons:
-    from surgical_planning.anatomy.meshes.polydata import read_vtp  # VTK is slow to load
-
-    return read_vtp(path)
+from surgical_planning.files import atomic, check_bytes
 
 
 def _write_vtp(path: Path, lps: Floats, triangles: Array) -> None:
-    from surgical_planning.anatomy.meshes.polydata import write_vtp
+    from surgical_planning.anatomy.meshes.polydata import write_vtp  # VTK is slow to load
 
     write_vtp(path, lps, triangles)
 
 
-_READERS = {".stl": read_stl, ".ply": read_ply, ".obj": read_obj, ".vtp": _read_vtp}
+_READERS = {".stl": read_stl, ".ply": read_ply, ".obj": read_obj, ".vtp": read_vtp}
 _WRITERS = {".stl": write_stl, ".ply": write_ply, ".obj": write_obj, ".vtp": _write_vtp}
 MESH_SUFFIXES = tuple(_READERS)
 
@@ -39,9 +34,8 @@ def read_mesh(path: str | os.PathLike[str], space: str | None = None) -> Mesh:
     """Read a surface into RAS. A file without Slicer's mark is in `space`, or else in LPS."""
     path = Path(path)
     read = _READERS[_suffix(path)]
-    with reading(path):
-        if path.stat().st_size > MAX_MESH_BYTES:
-            raise InputError(f"{path}: a mesh may have at most {MAX_MESH_BYTES / 1e9:g} GB.")
+    with reading(path), np.errstate(all="ignore"):  # the numbers are checked afterwards
+        check_bytes(path, MAX_MESH_BYTES)
         return as_mesh(path, read(path), space)
 
 

@@ -16,6 +16,7 @@ _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4
 _TYPES |= {"float": "f4", "double": "f8"}
 _TYPES |= {np.dtype(code).name: code for code in _TYPES.values()}
 _BYTE_ORDER = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_MAX_HEADER = 1 << 20
 
 
 class _Property(NamedTuple):
@@ -30,18 +31,22 @@ class _Column(NamedTuple):
 
 
 def read_ply(path: Path) -> Polygons:
-    content = path.read_bytes()
-    if not (end := re.search(rb"(?m)^end_header[ \r]*\n", content)):
+    with path.open("rb") as stream:
+        start = stream.read(_MAX_HEADER)
+    if not (end := re.search(rb"(?m)^end_header[ \r]*\n", start)):
         raise damaged(path, "it has no complete PLY header")
-    header, body = content[: end.start()].decode("latin-1"), content[end.end() :]
-    doubt = ""
-    if is_text := "format ascii" in header:
-        doubt = "" if body[-1:].isspace() else "the last line has no line break"
-        body = np.array(body.split(), dtype=float).tobytes()  # now binary, all in doubles
+    header, doubt = start[: end.start()].decode("latin-1"), ""
+    is_text = "format ascii" in header
     try:
-        elements, offset = {}, 0
-        for name, count, properties in _elements(header, is_text):
+        declared = _elements(header, is_text)
+        for name, count, _ in declared:
             check_count(path, count, f"'{name}' elements")
+        body = path.read_bytes()[end.end() :]
+        if is_text:
+            doubt = "" if body[-1:].isspace() else "the last line has no line break"
+            body = np.array(body.split(), dtype=float).tobytes()  # now binary, all in doubles
+        elements, offset = {}, 0
+        for name, count, properties in declared:
             elements[name], offset = _columns(body, offset, count, properties)
         vertices = np.column_stack([elements["vertex"][axis].items for axis in "xyz"])
         faces = elements["face"].get("vertex_index") or elements["face"]["vertex_indices"]
@@ -73,6 +78,8 @@ def _columns(
     runs, window = [], count
     while count > 0 and properties:
         run = _alike_records(body, offset, min(count, window), properties)
+        if len(run) == 0:
+            raise ValueError("the length of a list is not a whole number")
         runs.append(run)
         offset, count, window = offset + run.nbytes, count - len(run), 2 * len(run)
     columns = {}

@@ -15,6 +15,7 @@ from surgical_planning.arrays import Array, Floats
 from surgical_planning.errors import InputError
 
 MAX_TRIANGLES = 20_000_000
+MAX_MESH_BYTES = 2_000_000_000
 LPS_MARK = "3D Slicer output. SPACE=LPS"
 
 

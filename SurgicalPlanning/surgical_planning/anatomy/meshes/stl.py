@@ -16,22 +16,24 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute
 
 
 def read_stl(path: Path) -> Polygons:
-    content = path.read_bytes()
+    with path.open("rb") as stream:
+        header = stream.read(_HEADER)
     # Binary files may begin with "solid" too, but their count of triangles holds a zero byte.
-    if b"\0" not in content[:_HEADER] and re.match(rb"\W*solid", content, re.IGNORECASE):
+    if b"\0" not in header and re.match(rb"\W*solid", header, re.IGNORECASE):
+        content = path.read_bytes()
         title, vertices = content.lstrip().partition(b"\n")[0], _text_vertices(path, content)
     else:
-        title, vertices = content[:_TITLE], _binary_vertices(path, content)
+        title, vertices = header[:_TITLE], _binary_vertices(path, header)
     sizes = np.full(len(vertices) // 3, 3)
     return Polygons(vertices, sizes, np.arange(len(vertices)), title.decode("latin-1"))
 
 
-def _binary_vertices(path: Path, content: bytes) -> Array:
-    count = int.from_bytes(content[_TITLE:_HEADER], "little")
-    if (len(content) - _HEADER) // _FACET.itemsize != count:
+def _binary_vertices(path: Path, header: bytes) -> Array:
+    count = int.from_bytes(header[_TITLE:], "little")
+    if (path.stat().st_size - _HEADER) // _FACET.itemsize != count:
         raise damaged(path, f"its length does not fit the {count:,} triangles of its header")
     check_count(path, count)
-    return np.frombuffer(content, _FACET, count, _HEADER)["corners"].reshape(-1, 3)
+    return np.fromfile(path, _FACET, count, offset=_HEADER)["corners"].reshape(-1, 3)
 
 
 def _text_vertices(path: Path, content: bytes) -> Array:

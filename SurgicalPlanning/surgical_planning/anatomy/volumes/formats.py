@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+
 from surgical_planning.anatomy.input_files import reading, suffix_among
 from surgical_planning.anatomy.volumes.volume import Volume
 from surgical_planning.errors import InputError
@@ -13,7 +15,7 @@ VOLUME_SUFFIXES = NRRD + NIFTI + METAIMAGE
 
 
 def read_volume(path: Path) -> Volume:
-    with reading(path):
+    with reading(path), np.errstate(all="ignore"):  # a header's numbers are checked afterwards
         if suffix_among(path, NRRD):
             from surgical_planning.anatomy.volumes.nrrd import read_nrrd
 

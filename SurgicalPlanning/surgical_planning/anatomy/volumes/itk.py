@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK
 
-from surgical_planning.anatomy.input_files import damaged
+from surgical_planning.anatomy.input_files import damaged, library_name
 from surgical_planning.anatomy.volumes.volume import (
     LPS_TO_RAS,
     Volume,
     check_size,
     checked_grid,
 )
-from surgical_planning.errors import InputError
+from surgical_planning.errors import InputError, is_out_of_memory
 
 
 class _Buffer:
@@ -27,26 +29,38 @@ class _Buffer:
         self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
 
 
-def read_with_itk(files: tuple[Path, ...], image_io: str, millimetres: float = 1.0) -> Volume:
-    """Read `files[0]`, whose unit of length is so many `millimetres`."""
+def read_with_itk(
+    files: tuple[Path, ...],
+    image_io: str,
+    millimetres: float = 1.0,
+    check_holds: Callable[[int], None] | None = None,
+) -> Volume:
+    """Read `files[0]`, whose unit of length is so many `millimetres`.
+
+    `check_holds` gets the number of bytes that the header promises, before any is allocated.
+    """
     path = files[0]
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(image_io)
-    reader.SetFileName(str(path))
+    reader.SetFileName(library_name(path))
     try:
         reader.ReadImageInformation()
         shape, layers = reader.GetSize(), reader.GetNumberOfComponents()
         if len(shape) != 3:
             raise InputError(f"{path}: the image has {len(shape)} dimensions; it must have 3.")
-        one_voxel = SimpleITK.Image([1, 1, 1], reader.GetPixelID())
-        check_size(path, shape + (layers,) * (layers > 1), one_voxel.GetSizeOfPixelComponent())
+        width = SimpleITK.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        check_size(path, shape + (layers,) * (layers > 1), width)
         ijk_to_lps = np.eye(4)
         ijk_to_lps[:3, :3] = np.reshape(reader.GetDirection(), (3, 3)) * reader.GetSpacing()
         ijk_to_lps[:3, 3] = reader.GetOrigin()
         ijk_to_lps[:3] *= millimetres
         grid = checked_grid(path, shape, LPS_TO_RAS @ ijk_to_lps)
-        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        if check_holds:
+            check_holds(math.prod(shape) * layers * width)
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
         voxels = np.asarray(_Buffer(reader.Execute()))
     except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise MemoryError from error
         raise damaged(path, str(error).strip().splitlines()[-1].split(": ", 1)[-1]) from None
     return Volume(np.moveaxis(voxels.reshape(*shape[::-1], layers), 3, 0), grid, files, header)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from surgical_planning.anatomy.input_files import damaged
-from surgical_planning.anatomy.volumes.checksum import verified_stream
+from surgical_planning.anatomy.volumes.checksum import NOT_AS_PROMISED, verified_stream
 from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import Volume, check_size
 from surgical_planning.errors import InputError
@@ -37,14 +37,11 @@ def read_metaimage(path: Path) -> Volume:
     start = header_end if local else max(0, int(fields.get("HeaderSize", 0)))
     expected = math.prod(sizes) * _BYTES[fields["ElementType"]]
     if fields.get("CompressedData", "").upper().startswith(("T", "1")):
-        compressed, inflated = verified_stream(data, start)
+        compressed = verified_stream(data, start, expected)
         if int(fields.get("CompressedDataSize", 0 if local else compressed)) != compressed:
             raise damaged(path, f"its header needs CompressedDataSize = {compressed}")
-        whole = inflated == expected
-    else:
-        whole = data.stat().st_size - start >= expected
-    if not whole:
-        raise damaged(data, "it does not hold the voxels that the header promises")
+    elif data.stat().st_size - start < expected:
+        raise damaged(data, NOT_AS_PROMISED)
     return read_with_itk((path,) if local else (path, data), "MetaImageIO")
 
 

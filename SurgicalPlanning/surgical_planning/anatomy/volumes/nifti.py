@@ -18,6 +18,7 @@ from nibabel.wrapstruct import WrapStructError
 
 from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.model import Grid
+from surgical_planning.anatomy.volumes.checksum import NOT_AS_PROMISED
 from surgical_planning.anatomy.volumes.volume import Volume, check_size, checked_grid
 from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
@@ -25,6 +26,7 @@ from surgical_planning.errors import InputError
 _MILLIMETRES = {"unknown": 1.0, "mm": 1.0, "meter": 1000.0, "micron": 0.001}
 _SCANNER_FRAME = 1
 _CHUNK = 1 << 20
+_BEST_DEFLATION = 1032
 
 
 def read_nifti(path: Path) -> Volume:
@@ -36,6 +38,8 @@ def read_nifti(path: Path) -> Volume:
                 raise InputError(f"{path}: the image has the sizes {sizes}; it must have three.")
             check_size(path, sizes, header.get_data_dtype().itemsize)
             grid = _grid(path, header)
+            if math.prod(sizes) > path.stat().st_size * _BEST_DEFLATION:
+                raise damaged(path, NOT_AS_PROMISED)
             voxels = _voxels(path, stream, header).reshape(1, *grid.shape[::-1])
     except (zlib.error, HeaderDataError, WrapStructError) as error:
         raise damaged(path, error) from None
@@ -92,8 +96,8 @@ def _voxels(path: Path, stream: io.BufferedIOBase, header: Any) -> Array:
         part = octets[first : first + _CHUNK]
         if stream.readinto(part) < len(part):
             raise damaged(path, "it ends within its voxels")
-    while stream.read(_CHUNK):  # gzip verifies its checksum only at the end
-        pass
+    if len(stream.read(_CHUNK)) == _CHUNK:  # gzip verifies its checksum only at the end
+        raise damaged(path, "it holds more voxels than the header promises")
     slope, intercept = header.get_slope_inter()
     if slope is None or (slope, intercept) == (1, 0):
         return voxels

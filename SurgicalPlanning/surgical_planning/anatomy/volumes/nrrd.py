@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.spaces import millimetres
-from surgical_planning.anatomy.volumes.checksum import verified_stream
+from surgical_planning.anatomy.volumes.checksum import NOT_AS_PROMISED, verified_stream
 from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import Volume
 from surgical_planning.errors import InputError
@@ -15,6 +16,7 @@ PATIENT_SPACES = {
     *("left-posterior-superior", "right-anterior-superior", "left-anterior-superior"),
     *("lps", "ras", "las"),
 }
+_BYTES_A_LETTER = 8  # at most, where voxels are stored as text
 
 
 def read_nrrd(path: Path) -> Volume:
@@ -27,12 +29,27 @@ def read_nrrd(path: Path) -> Volume:
         )
     units = set(fields.get("spaceunits", "").replace('"', " ").split()) or {"mm"}
     scale = millimetres(path, " ".join(sorted(units)))
-    detached = (path.parent / fields["datafile"],) if "datafile" in fields else ()
-    volume = read_with_itk((path, *detached), "NrrdImageIO", scale)
-    gzipped = fields.get("encoding", "").lower() in ("gz", "gzip")
-    if gzipped and fields.get("lineskip", "0") == "0":
-        verified_stream(volume.files[-1], 0 if detached else header_end)
-    return volume
+    files: tuple[Path, ...]
+    if "datafile" in fields:
+        files, start = (path, path.parent / fields["datafile"]), 0
+    else:
+        files, start = (path,), header_end
+    return read_with_itk(
+        files, "NrrdImageIO", scale, partial(_check_holds, files[-1], start, fields)
+    )
+
+
+def _check_holds(data: Path, start: int, fields: dict[str, str], expected: int) -> None:
+    """ITK allocates all that the header promises before it looks at the voxels."""
+    encoding, skipped = fields.get("encoding", "").lower(), int(fields.get("byteskip", 0))
+    stored = data.stat().st_size - start
+    if encoding not in ("gz", "gzip"):
+        if stored * (1 if encoding == "raw" else _BYTES_A_LETTER) < expected:
+            raise damaged(data, NOT_AS_PROMISED)
+    elif skipped < 0 or int(fields.get("lineskip", 0)):
+        raise InputError(f"{data}: its compressed voxels cannot be verified. Save it again.")
+    else:
+        verified_stream(data, start, skipped + expected)
 
 
 def _header(path: Path) -> tuple[dict[str, str], int]:

@@ -3,14 +3,16 @@ import struct
 
 import numpy as np
 import pytest
+from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkStripper, vtkTriangleFilter
-from vtkmodules.vtkFiltersSources import vtkCubeSource
+from vtkmodules.vtkFiltersSources import vtkCubeSource, vtkSphereSource
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkOBJWriter, vtkSTLReader, vtkSTLWriter
 from vtkmodules.vtkIOPLY import vtkPLYReader, vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
 from surgical_planning.anatomy.meshes import polygons
 from surgical_planning.anatomy.meshes.formats import read_mesh, write_mesh
+from surgical_planning.anatomy.meshes.vtp import read_vtp
 from surgical_planning.errors import InputError
 
 BOUNDS = (1, 2, 10, 12, 20, 23)
@@ -156,3 +158,34 @@ def test_real_hearts_are_open_or_closed_as_listed(shared):
     rows = list(csv.DictReader((hearts / "structures.csv").read_text().splitlines()))
     closed = [read_mesh(hearts / row["heart"] / f"{row['name']}.vtp").closed for row in rows]
     assert closed == [row["closed"] == "True" for row in rows]
+
+
+@pytest.mark.parametrize("compressor", ["None", "ZLib", "LZMA"])
+@pytest.mark.parametrize("mode", ["Appended", "Binary"])
+@pytest.mark.parametrize(
+    "option", ["SetHeaderTypeToUInt64", "SetByteOrderToBigEndian", "SetIdTypeToInt32"]
+)
+def test_a_vtp_of_two_pieces_and_many_blocks_is_read_as_vtk_wrote_it(
+    tmp_path, compressor, mode, option
+):
+    sphere, writer = vtkSphereSource(), vtkXMLPolyDataWriter()
+    writer.SetInputConnection(sphere.GetOutputPort())
+    for setting in (f"SetCompressorTypeTo{compressor}", f"SetDataModeTo{mode}", option):
+        getattr(writer, setting)()
+    writer.SetNumberOfPieces(2)
+    writer.SetBlockSize(64)
+    writer.SetFileName(str(tmp_path / "a.vtp"))
+    writer.Write()
+    reader = vtkXMLPolyDataReader()
+    reader.SetFileName(str(tmp_path / "a.vtp"))
+    reader.Update()
+    ours, theirs = read_vtp(tmp_path / "a.vtp"), reader.GetOutput()
+    assert np.array_equal(ours.vertices, vtk_to_numpy(theirs.GetPoints().GetData()))
+    assert np.array_equal(ours.corners, vtk_to_numpy(theirs.GetPolys().GetConnectivityArray()))
+
+
+def test_a_ply_whose_list_has_half_a_length_is_refused(tmp_path):
+    path = save_box(tmp_path, "text.ply")
+    path.write_text(path.read_text().replace("\n4 ", "\n4.5 "))
+    with pytest.raises(InputError, match="not a whole number"):
+        read_mesh(path)
