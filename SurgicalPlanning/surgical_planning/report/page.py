@@ -11,11 +11,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from surgical_planning import __version__
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.files import write_text
+from surgical_planning.phantom.ct.mark import is_simulated
+from surgical_planning.planning.allowances import explained
 from surgical_planning.planning.result import Plan
 from surgical_planning.report import plot, wording
 from surgical_planning.report.cautions import DISCLAIMER
+from surgical_planning.report.places import obstruction, places
 from surgical_planning.report.profile import Profile
-from surgical_planning.report.provenance import Provenance
+from surgical_planning.report.provenance import Provenance, segmenters
 from surgical_planning.report.scene import colours, scene
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -37,6 +40,8 @@ def write_report(
         "label": partial(wording.label, plan.problem),
         "at_least": wording.at_least,
         "at_most": wording.at_most,
+        "heading": wording.heading,
+        "offset": wording.offset,
         "position": wording.position,
         "tightest_first": wording.tightest_first,
     }
@@ -47,6 +52,11 @@ def write_report(
         crossed=list(dict.fromkeys(name for each in plan.trajectories for name in each.crossed)),
         touched=list(dict.fromkeys(name for name, depth in depths if depth > 0)),
         profiles=profiles,
+        places=places(plan, scan),
+        obstruction=obstruction(plan, scan),
+        allowances=" ".join(explained(plan.problem)).replace("_", " "),
+        models=segmenters(plan.problem.anatomy, made_from.identified),
+        simulated=scan is not None and is_simulated(scan.values),
         plot=plot,
         colours=colours(plan.problem),
         scene=scene(plan),

@@ -22,6 +22,7 @@ from surgical_planning.shipped import MODEL_FILE, model_folder, shipped_models
 
 File = str | os.PathLike[str]
 WITHHELD = "(name withheld)"
+_KIND, _OWN_MODEL = "segmentation", "model of your own"
 _NAMES_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
 
 
@@ -61,6 +62,13 @@ def provenance(
         tuple(_flattened(settings if identify else _without_names(settings))),
         identify,
     )
+
+
+def segmenters(anatomy: Anatomy, identify: bool) -> list[str]:
+    """The models that the labels say made them. One that was trained is named after its folder."""
+    carried = (structure.allowance for structure in anatomy.structures.values())
+    names, shipped = {each.model for each in carried if each and each.model}, shipped_models(_KIND)
+    return sorted({name if identify or name in shipped else _OWN_MODEL for name in names})
 
 
 def files_of(scan: Field | None) -> tuple[Path, ...]:
@@ -104,9 +112,9 @@ def _arrays_of(anatomy: Anatomy) -> Iterator[Array]:
 
 
 def _model(model: File) -> Source:
-    folder = model_folder("segmentation", model)
-    shipped = folder in shipped_models("segmentation").values()
-    role = f"model {folder.name}" if shipped else "model of your own"
+    folder = model_folder(_KIND, model)
+    shipped = folder in shipped_models(_KIND).values()
+    role = f"model {folder.name}" if shipped else _OWN_MODEL
     return _source(role, [folder / MODEL_FILE, *folder.glob("*.safetensors")])
 
 

@@ -16,11 +16,11 @@ from surgical_planning.planning.problem import WALL, End, KeepOut, Problem
 from surgical_planning.planning.result import Diagnosis, Plan, Trajectory
 from surgical_planning.report.surfaces import area, joined, surfaces
 from surgical_planning.report.tube import tube
-from surgical_planning.report.wording import at_least, label, tightest_first
+from surgical_planning.report.wording import at_least, label, narrowest_first, tightest_first
 
 LISTED_TRIANGLES, CROSSED_TRIANGLES, OTHER_TRIANGLES = 130_000, 20_000, 15_000
 MAX_OTHERS, MAX_POSES, MAX_RINGS = 10, 200, 160
-KEEP_OUT_COLOUR = "#e0202c"
+KEEP_OUT_COLOUR, PATH_COLOUR = "#e0202c", "#1050c8"
 _OPACITIES = {
     "listed": (0.13, 0.65),
     "tightest": (0.35, 0.65),
@@ -101,7 +101,7 @@ def _structures(plan: Plan, box: Floats, focus: Floats) -> list[dict[str, Any]]:
     ):
         meshes = surfaces([anatomy[name] for name in names], box, triangles)
         shown += [(n, "lumen" if n in lumina else role, mesh) for n, mesh in meshes.items()]
-    shown += [(region.name, "keep_out", _region_mesh(region)) for region in problem.keep_out]
+    shown += [(region.name, "keep_out", region_mesh(region)) for region in problem.keep_out]
     palette = colours(problem)
     tightest = [name for path in plan.trajectories for name in tightest_first(path)[:1]]
     tightest += plan.diagnosis.structures if plan.diagnosis else ()
@@ -133,7 +133,7 @@ def _nearest_first(problem: Problem, focus: Floats) -> list[str]:
     return [names[n] for n in gaps.argsort(kind="stable")]
 
 
-def _region_mesh(region: KeepOut) -> Mesh:
+def region_mesh(region: KeepOut) -> Mesh:
     points, radius = np.array(region.points), max(region.radius, 0.1)
     legs = [
         points[n : n + 2] for n in np.flatnonzero(np.abs(np.diff(points, axis=0)).sum(axis=1) > 0)
@@ -142,22 +142,28 @@ def _region_mesh(region: KeepOut) -> Mesh:
     return joined([tube(leg, radius, sides=20 if len(legs) < 50 else 6) for leg in legs or [ball]])
 
 
-def _path(problem: Problem, trajectory: Trajectory) -> dict[str, Any]:
+def path_mesh(problem: Problem, trajectory: Trajectory, sides: int = 24) -> Mesh:
     instrument, shaft = problem.instrument, problem.instrument.shaft
-    rings = min(len(trajectory.points), MAX_RINGS)
-    points = trajectory.curve.at(np.linspace(0, trajectory.length, rings))[0]
     thicker = (shaft.radius, shaft.tip_length) if shaft else None
+    return tube(_line(trajectory), instrument.radius, shaft=thicker, sides=sides)
+
+
+def _line(trajectory: Trajectory) -> Floats:
+    rings = min(len(trajectory.points), MAX_RINGS)
+    return trajectory.curve.at(np.linspace(0, trajectory.length, rings))[0]
+
+
+def _path(problem: Problem, trajectory: Trajectory) -> dict[str, Any]:
     return {
-        "line": points.round(3).tolist(),
-        "mesh": _packed(tube(points, instrument.radius, shaft=thicker, sides=12)),
+        "line": _line(trajectory).round(3).tolist(),
+        "mesh": _packed(path_mesh(problem, trajectory, sides=12)),
         "narrowest": [
             {
                 "label": f"{label(problem, name)} {at_least(trajectory.clearance[name])} mm",
                 "position": trajectory.narrowest[name].position,
                 "nearest": trajectory.narrowest[name].nearest,
             }
-            for name in tightest_first(trajectory)[:3]
-            if name in trajectory.narrowest
+            for name in narrowest_first(trajectory)[:3]
         ],
     }
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from surgical_planning.planning.problem import WALL, Problem
 from surgical_planning.planning.result import Trajectory
 
 _NOISE = 0.002  # of the last digit; a margin that is met exactly must not be shown as missed
+_WAYS = ("to the left", "to the right"), ("backwards", "forwards"), ("downwards", "upwards")
+_VIEWS = "sagittal", "coronal", "axial"
 
 
 def label(problem: Problem, name: str) -> str:
@@ -32,3 +34,25 @@ def position(point: Iterable[float]) -> str:
 def tightest_first(trajectory: Trajectory) -> list[str]:
     """Every obstacle by rising slack. Those that may be touched all along the path come last."""
     return sorted(trajectory.margins, key=trajectory.spare)
+
+
+def narrowest_first(trajectory: Trajectory) -> list[str]:
+    """The same, of those to which a clearance was measured."""
+    return [name for name in tightest_first(trajectory) if name in trajectory.narrowest]
+
+
+def offset(vector: Sequence[float]) -> str:
+    return ", ".join(f"{abs(mm):.1f} mm {_WAYS[n][int(mm > 0)]}" for n, mm in enumerate(vector))
+
+
+def heading(direction: Sequence[float]) -> str:
+    """The nearest of the patient's axes, and the angles from it as two slices would show them."""
+    main = max(range(3), key=lambda axis: abs(direction[axis]))
+    leanings = [
+        f"{angle}° {_WAYS[axis][int(direction[axis] > 0)]} ({_VIEWS[3 - main - axis]} view)"
+        for axis in range(3)
+        if axis != main
+        and (angle := round(math.degrees(math.atan(abs(direction[axis] / direction[main])))))
+    ]
+    way = _WAYS[main][int(direction[main] > 0)]
+    return f"{way}, leaning {' and '.join(leanings)}" if leanings else f"straight {way}"

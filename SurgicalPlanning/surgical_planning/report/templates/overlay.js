@@ -1,5 +1,5 @@
 const INK = "#1b2430";
-const COLOURS = { path: "#1050c8", other: "#6f86b3", start: "#1a7f45", goal: "#8a2be2", narrow: "#f08c00", blocked: "#c01c28" };
+const COLOURS = { path: "#1050c8", other: "#6f86b3", start: "#1a7f45", goal: "#8a2be2", narrow: "#f08c00", blocked: "#c01c28", gap: "#00a03e" };
 const SIDE_NAMES = { R: "right", L: "left", A: "anterior", P: "posterior", S: "superior", I: "inferior" };
 
 // What is drawn flat on top of the solids: marks, their labels, the patient's axes and a scale.
@@ -93,6 +93,7 @@ class Overlay {
       this.pen.fillStyle = colour;
       this.pen.fillText(letter, end[0], end[1] + 1);
     }
+    if (!subject) return;
     const facing = arms.filter((arm) => arm.nearness > 0.35).map((arm) => SIDE_NAMES[arm.letter]);
     const caption = `${subject}, seen from ${facing.reverse().join(", ")}`;
     this.write(caption, [10 + this.pen.measureText(caption).width / 2, 16], INK);

@@ -119,7 +119,7 @@ class Renderer {
     }
   }
 
-  draw(camera) {
+  draw(camera, shown = this.solids.filter((solid) => solid.visible)) {
     const { gl, box } = this;
     const uniform = (name) => gl.getUniformLocation(this.program, name);
     const depth = Math.max(...box.map((corner) => Math.hypot(...advance(corner, camera.centre, -1)))) * 2;
@@ -133,7 +133,7 @@ class Renderer {
     gl.depthMask(true);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     for (const opaque of [true, false]) {
-      const solids = this.solids.filter((solid) => solid.visible && (solid.opacity === 1) === opaque);
+      const solids = shown.filter((solid) => (solid.opacity === 1) === opaque);
       const indices = this.backToFront(solids, camera, depth);
       gl.depthMask(opaque);
       gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, indices, gl.DYNAMIC_DRAW);

@@ -1,6 +1,7 @@
 const all = (selector) => [...document.querySelectorAll(selector)];
 const scene = JSON.parse(document.getElementById("scene").textContent);
-const [view, solidsCanvas, overlayCanvas] = ["view", "solids", "overlay"].map((id) => document.getElementById(id));
+const page = document.body.classList;
+const [solidsCanvas, overlayCanvas] = ["solids", "overlay"].map((id) => document.getElementById(id));
 const structures = scene.structures.map((structure) => ({ ...structure, visible: structure.role !== "other" }));
 const tubes = scene.paths.map((path) => ({ mesh: path.mesh, colour: COLOURS.path, opacity: 1 }));
 const camera = new Camera();
@@ -83,10 +84,28 @@ function lookFrom(eye) {
   redraw();
 }
 
+// Drawn once, on the main view's canvas, and copied: a page may hold only a few WebGL contexts.
+function drawCloseUp(canvas) {
+  const { path, name, centre, eye, half, gap } = JSON.parse(canvas.dataset.closeUp);
+  const lens = Object.assign(new Camera(), { centre, width: 320, height: 320, pixelsPerMm: 160 / (1.5 * half) });
+  lens.lookFrom(eye);
+  for (const each of [canvas, solidsCanvas]) Object.assign(each, { width: 800, height: 800 });
+  const isSubject = (structure) => structure.name === name || (name === "wall" && structure.role === "lumen");
+  renderer.draw(lens, [...structures.filter(isSubject), ...(scene.together ? tubes : [tubes[path]])]);
+  const marks = new Overlay(canvas, lens);
+  marks.clear();
+  marks.pen.drawImage(solidsCanvas, 0, 0, lens.width, lens.height);
+  marks.line(gap, COLOURS.gap, 3);
+  marks.axes();
+  marks.scale();
+}
+
 function startRenderer() {
   renderer = Renderer.on(solidsCanvas, [...structures, ...tubes], scene.box);
-  view.classList.toggle("working", renderer !== null);
+  page.toggle("working", renderer !== null);
   if (!renderer) return;
+  all("[data-close-up]").forEach(drawCloseUp);
+  camera.width = 0; // the close-ups have resized the canvas
   resize();
   lookFrom(scene.eye);
   draw();
@@ -121,7 +140,7 @@ function listen() {
   on("#solids", "webglcontextlost", (_, event) => {
     event.preventDefault();
     renderer = null;
-    view.classList.remove("working");
+    page.remove("working");
   });
   on("#solids", "webglcontextrestored", startRenderer);
   addEventListener("resize", () => {
