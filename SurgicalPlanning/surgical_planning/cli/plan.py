@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.segment import SeriesName, chosen_scan
 from surgical_planning.cli.terminal import progress_bar, say, show_plan
 
 Out = Annotated[Path, typer.Option(help="The folder to write into.", file_okay=False)]
@@ -30,6 +31,7 @@ def plan(
     scan: Annotated[
         Path | None, typer.Option(help="The CT, as a file or a DICOM folder, for the report.")
     ] = None,
+    series: SeriesName = None,
     identify: Annotated[
         bool, typer.Option(help="Name files and folders in the report. They may name the patient.")
     ] = False,
@@ -42,7 +44,7 @@ def plan(
         "optimise": optimise,
     }
     with progress_bar() as progress:
-        posed, ct = sp.read_problem(problem), sp.read_scan(scan) if scan else None
+        posed, ct = sp.read_problem(problem), chosen_scan(scan, series) if scan else None
         result = sp.plan(
             posed, seed=seed, threads=threads, planner=planner, progress=progress, **settings
         )

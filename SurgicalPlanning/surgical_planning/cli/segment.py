@@ -74,7 +74,7 @@ def segment(
     """Segment a CT with U-Nets, and make each structure whole with its shape model."""
     _prepare(out, scan)
     hints = _hints("box", box or [], 2) | _hints("points", points or [], 3)
-    known, image = sp.read_segmentation_model(model), _read(scan, series)
+    known, image = sp.read_segmentation_model(model), chosen_scan(scan, series)
     with progress_bar() as progress:
         result = sp.segment(
             image,
@@ -117,7 +117,7 @@ def regularize(
     _prepare(out, labels)
     source = {"labels": labels, "names": names} if names else labels
     image, matches = (
-        scan and _read(scan, series),
+        scan and chosen_scan(scan, series),
         dict(_pair("match", text) for text in match or []),
     )
     with progress_bar() as progress:
@@ -165,7 +165,7 @@ def _prepare(out: Path, source: Path) -> None:
         raise InputError(f"{out} is an input, and would be replaced. Choose another name.")
 
 
-def _read(scan: Path, series: str | None) -> Scan:
+def chosen_scan(scan: Path, series: str | None) -> Scan:
     from surgical_planning.anatomy.dicom.series import SeveralSeries
 
     try:
@@ -174,7 +174,7 @@ def _read(scan: Path, series: str | None) -> Scan:
         if not sys.stdin.isatty():
             raise InputError(f"{several}\nGive it with --series.") from None
         say(str(several))
-        return _read(scan, typer.prompt("Series"))
+        return chosen_scan(scan, typer.prompt("Series"))
 
 
 def _pair(option: str, text: str) -> tuple[str, str]:

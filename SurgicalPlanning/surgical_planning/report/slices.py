@@ -16,15 +16,20 @@ from surgical_planning.report.plane import Plane
 from surgical_planning.report.png import png_address
 
 _MOST_PAINTED = 120  # each takes two of a picture's 256 colours
-_UNSCANNED = 120, 90, 60, 170
+_NOTHING: tuple[int, ...] = 0, 0, 0, 0
+_UNSCANNED: tuple[int, ...] = 120, 90, 60, 170
 
 
 class Style(NamedTuple):
-    """The opacity of a section and of its outline, to 255, and the outline's width in pixels."""
+    """The opacity of a section and of its outline, to 255, and the outline's width in pixels.
+
+    Its `shade` darkens an outline, without which pale bone would vanish on paper.
+    """
 
     fill: int
     edge: int
     width: int
+    shade: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +68,15 @@ def section(plane: Plane, things: Sequence[Shown], image: Grid | None) -> Sectio
         if path := "".join(outline_on(plane, p) for p in thing.parts if isinstance(p, Mesh)):
             outlines.append((thing, path))
     masks = masks[-_MOST_PAINTED:]
-    indices, palette = np.zeros((PIXELS, PIXELS), np.uint8), [(0, 0, 0, 0), _UNSCANNED]
+    indices, palette = np.zeros((PIXELS, PIXELS), np.uint8), [_NOTHING, _UNSCANNED]
     if image:
         indices[~cells_on(plane, image)[1]] = 1
     leaves_the_image, edges = bool(indices.any()), np.zeros_like(indices)
     for thing, mask in masks:
-        red, green, blue = bytes.fromhex(thing.colour[1:])
+        colour, style = tuple(bytes.fromhex(thing.colour[1:])), thing.style
         indices[mask] = len(palette)
-        edges[mask & ~core_of(mask, thing.style.width)] = len(palette) + 1
-        palette += [(red, green, blue, thing.style.fill), (red, green, blue, thing.style.edge)]
+        edges[mask & ~core_of(mask, style.width)] = len(palette) + 1
+        palette += [(*colour, style.fill), (*(int(style.shade * c) for c in colour), style.edge)]
     picture = png_address(np.where(edges, edges, indices), np.array(palette))
     seen = [thing for thing, _ in (*masks, *outlines)]
     return Section(picture, outlines, seen, leaves_the_image)

@@ -21,11 +21,11 @@ from surgical_planning.report.wording import label
 
 _ENVELOPE = Style(45, 110, 1)
 _STYLES = {  # over a CT, which must show through, and without one
-    True: {"subject": Style(70, 255, 2), "listed": Style(0, 230, 2), "other": Style(0, 70, 1)},
+    True: {"subject": Style(70, 255, 2), "listed": Style(0, 230, 2), "other": Style(0, 100, 1)},
     False: {
-        "subject": Style(190, 255, 2),
-        "listed": Style(110, 255, 2),
-        "other": Style(70, 130, 1),
+        "subject": Style(190, 255, 2, 0.7),
+        "listed": Style(110, 255, 2, 0.8),
+        "other": Style(90, 190, 1, 0.7),
     },
 }
 

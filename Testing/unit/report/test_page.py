@@ -30,6 +30,14 @@ if (renderer) for (const side of "AS") {
   const [x, y] = camera.project(scene.paths[0].line[0]), scale = camera.pixelsPerMm;
   seen[side] = { letters, nerve: [(mean(xs) - x) / scale, (mean(ys) - y) / scale] };
 }
+if (renderer) {
+  const canvas = document.querySelector("[data-close-up]");
+  const { centre, half } = JSON.parse(canvas.dataset.closeUp);
+  const perMm = canvas.width / (3 * half), middle = canvas.width / 2;
+  const row = canvas.getContext("2d").getImageData(0, middle - 6 * perMm, canvas.width, 1).data;
+  const xs = [...Array(canvas.width).keys()].filter((x) => row[4 * x + 2] < 250);
+  seen.closeUp = [xs[0], xs.at(-1)].map((x) => centre[0] + (x - middle) / perMm);
+}
 seen.message = document.getElementById("no-3d").offsetHeight > 0;
 document.body.textContent = JSON.stringify(seen);
 </script>"""
@@ -60,7 +68,7 @@ def probed(plan, folder, *flags):
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")
     dom = subprocess.run([*command, page.as_uri()], capture_output=True, timeout=90).stdout.decode()
-    return json.loads(re.search(r"<body>(.*)", dom)[1].removesuffix("</body></html>"))
+    return json.loads(re.search(r"<body.*?>(.*)", dom)[1].removesuffix("</body></html>"))
 
 
 def test_the_page_gives_clearance_margin_crossing_and_contact(a_plan, tmp_path):
@@ -112,6 +120,8 @@ def test_the_view_and_its_letters_are_not_mirrored(a_plan, tmp_path):
     assert front["letters"]["S"][1] < front["letters"]["I"][1]
     assert above["letters"]["L"][0] < above["letters"]["R"][0]
     assert above["letters"]["A"][1] < above["letters"]["P"][1]
+    # The close-up is seen from above too, and 6 mm in front of the path it shows the nerve.
+    np.testing.assert_allclose(seen["closeUp"], [19.5, 24.5], atol=0.15)
     assert not seen["message"]
 
 
@@ -125,5 +135,5 @@ def test_a_real_ears_page_is_small_self_contained_and_anonymous(shared, tmp_path
     shown = {structure["name"] for structure in scene_of(page)["structures"]}
     assert len(page) < 5e6
     assert shown >= set(problem.avoid)
-    readable = re.sub(r'"(vertices|triangles)": ".*?"', "", page)
+    readable = re.sub(r'"(vertices|triangles)": ".*?"|href="data:image/png;.*?"', "", page)
     assert not re.search(r"lt143|nrrd|https?:|\b(src|href)=|url\(", readable)

@@ -1,0 +1,146 @@
+"""The slices as the page holds them, decoded by ITK and placed by their own letters and bars."""
+
+import base64
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk  # noqa: N813
+from scipy.spatial.transform import Rotation
+
+import surgical_planning as sp
+from support import box_mesh
+from surgical_planning.anatomy.fields import Field
+from surgical_planning.anatomy.model import Allowance, Envelope, Grid, Structure
+from surgical_planning.anatomy.packing import structure_of
+from surgical_planning.report.wording import heading
+
+WAYS = dict(zip("RASLPI", np.vstack([np.eye(3), -np.eye(3)]), strict=True))
+MIDDLE, BALL, BALL_RADIUS = np.array([10.0, 20, 30]), np.array([2.0, -3, 1.5]), 5.0
+SLOPES = np.array([5.0, 10, -15])  # HU a millimetre
+
+
+def tilted_grid(turn, spacing, size):
+    ijk_to_ras = np.eye(4)
+    ijk_to_ras[:3, :3] = Rotation.from_rotvec(turn).as_matrix() * spacing
+    ijk_to_ras[:3, 3] = MIDDLE - ijk_to_ras[:3, :3] @ np.full(3, size / 2)
+    grid = Grid((size,) * 3, ijk_to_ras)
+    return grid, grid.to_ras(np.indices(grid.shape).T) - MIDDLE
+
+
+@pytest.fixture(scope="module")
+def problem():
+    """A line along x, 2 mm under the edge of a small box; an unlisted ball lies off every axis."""
+    grid, offsets = tilted_grid([0.3, 0.2, -0.5], [-0.25, 0.25, 0.3], 110)
+    ball = Field(np.linalg.norm(offsets - BALL, axis=-1) < BALL_RADIUS, grid)
+    nerve = box_mesh(MIDDLE + np.array([0, 1.2, 1.6]), MIDDLE + np.array([0.01, 4, 5]))
+    structures = structure_of("ball", ball, (1, 0, 0)), Structure("nerve", (nerve,), (0, 1, 0))
+    return sp.Problem(
+        anatomy=sp.Anatomy.of(structures, grid),
+        instrument=sp.Instrument(radius=0.5, max_curvature=0),
+        avoid={"nerve": 0.4},
+        start=sp.End(poses=[sp.Pose(position=(19, 20, 30))]),
+        goal=sp.End(poses=[sp.Pose(position=(1, 20, 30))]),
+        allowance=sp.Allowances(uncalibrated=0.25, tracking=0.1),
+    )
+
+
+@pytest.fixture(scope="module")
+def page(problem, tmp_path_factory):
+    grid, offsets = tilted_grid([-0.6, 0.1, 0.9], [1.0, -1.1, 0.9], 40)
+    plan, scan = sp.plan(problem, first_only=True), sp.Scan(150 + offsets @ SLOPES, grid)
+    return sp.save(plan, tmp_path_factory.mktemp("plan"), scan=scan)[-2].read_text("utf-8")
+
+
+def view_of(page, title):
+    """Its SVG, its letters from the top clockwise, and its units to a millimetre."""
+    svg = re.search(f'(?s)aria-label="{title}".*?</svg>', page)[0]
+    texts = re.findall(r'<text x="(\d+)" y="(\d+)"[^>]*>([A-Z]+)<', svg)
+    texts = [(float(x), float(y), letters) for x, y, letters in texts]
+    clockwise = sorted(
+        texts, key=lambda t: (np.arctan2(t[0] - 100, 100 - t[1]) + 0.5) % (2 * np.pi)
+    )
+    bar = float(re.search(r'width="([\d.]+)" height="3"', svg)[1])
+    return svg, [text[2] for text in clockwise], bar / float(re.search(r">(\d+) mm<", svg)[1])
+
+
+def pictures_in(svg, folder):
+    for data in re.findall(r'base64,(.*?)"', svg):
+        (folder / "picture.png").write_bytes(base64.b64decode(data))
+        yield sitk.GetArrayFromImage(sitk.ReadImage(folder / "picture.png")).astype(float)
+
+
+def offsets_of(picture, letters, scale):
+    rows, columns = ((np.indices(picture.shape[:2]) + 0.5) * 200 / len(picture) - 100) / scale
+    return rows[..., None] * WAYS[letters[2]] + columns[..., None] * WAYS[letters[1]]
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [("Axial", "ALPR"), ("Coronal", "SLIR"), ("Sagittal", "SPIA"), ("Through the gap", "SAIP")],
+)
+def test_labels_and_ct_lie_where_the_letters_and_the_bar_say(page, title, expected, tmp_path):
+    svg, letters, scale = view_of(page, title)
+    assert "".join(letters) == expected
+    ct, labels = pictures_in(svg, tmp_path)
+    hounsfield = (ct[..., 0] / 255 - 0.5) * 800 + 150
+    assert "window 800, level 150" in page
+    assert hounsfield == pytest.approx(150 + offsets_of(ct, letters, scale) @ SLOPES, abs=6)
+    outline = offsets_of(labels, letters, scale)[(labels[..., 3] > 0) & (labels[..., 1] == 0)]
+    assert len(outline) > 300
+    assert np.linalg.norm(outline - BALL, axis=1) == pytest.approx(BALL_RADIUS, abs=0.3)
+
+
+def test_the_gap_the_instrument_and_the_rings_are_drawn_to_scale(page):
+    svg, _, scale = view_of(page, "Through the gap")
+
+    def drawn(pattern):
+        numbers = re.findall(r"[\d.]+", re.search(f'd="([^"]*)" {pattern}', svg)[1])
+        return (np.array(numbers, float).reshape(-1, 2) - 100) / scale * [1, -1]  # as A and S
+
+    assert drawn('class="gap"') == pytest.approx(np.array([[0.3, 0.4], [1.2, 1.6]]), abs=0.02)
+    assert np.linalg.norm(drawn('class="instrument"'), axis=1) == pytest.approx(0.5, abs=0.02)
+    rings = [float(radius) / scale for radius in re.findall(r'r="(.*?)" class="ring', svg)]
+    assert rings == pytest.approx([0.5 + 0.4 + 0.35, 0.5 + 0.4], abs=0.01)
+
+
+def test_a_mesh_is_outlined_where_it_is(problem, tmp_path):
+    box = box_mesh(MIDDLE + np.array([-3, 2, -1]), MIDDLE + np.array([1, 6, 4]))
+    anatomy = sp.Anatomy.of([Structure("nerve", (box,), (0, 1, 0))])
+    plan = sp.plan(problem.replace(anatomy=anatomy), first_only=True)
+    svg, _, scale = view_of(sp.save(plan, tmp_path)[-2].read_text("utf-8"), "Axial")
+    numbers = re.findall(r"[\d.]+", re.search('d="([^"]*)" stroke="#00ff00"', svg)[1])
+    points = (100 - np.array(numbers, float).reshape(-1, 2)) / scale  # towards R and A
+    points += plan.best.narrowest["nerve"].position[:2] - MIDDLE[:2]
+    assert [*points.min(axis=0), *points.max(axis=0)] == pytest.approx([-3, 2, 1, 6], abs=0.02)
+
+
+def test_margin_allowance_entry_and_depth_are_stated_apart(page):
+    text = " ".join(re.sub(r"<.*?>", " ", page).split())
+    assert re.search(r"nerve (1.49|1.50) 0.40 0.35 (0.74|0.75)", text)
+    assert "uncalibrated" in text
+    assert "0.1 mm for tracking" in text
+    assert "Entry RAS (19.0, 20.0, 30.0), heading straight to the left." in text
+    assert "Depth 18.0 mm along the path. The goal lies 18.0 mm to the left" in text
+
+
+def test_a_heading_gives_the_angles_that_slices_show():
+    assert heading([0.5, -(3**0.5) / 2, -(3**0.5) / 2 * np.tan(np.radians(10))]) == (
+        "backwards, leaning 30° to the right (axial view) and 10° downwards (sagittal view)"
+    )
+
+
+def test_an_envelope_is_shown_and_a_model_named_after_a_patient_is_not(a_problem, tmp_path):
+    anatomy = a_problem.anatomy
+    (part,) = anatomy["=nerve"].parts
+    cells = part.layer.labels == part.value
+    cells |= np.roll(cells, -1, axis=1)  # one voxel towards the path
+    envelope = Envelope(structure_of("", Field(cells, anatomy.grid)).parts, 0.25, int(cells.sum()))
+    nerve = replace(anatomy["=nerve"], allowance=Allowance(2.0, 1.0, 5, "mustermann", envelope))
+    anatomy = sp.Anatomy.of([nerve, anatomy["target"]], anatomy.grid)
+    plan = sp.plan(a_problem.replace(anatomy=anatomy), first_only=True)
+    page = sp.save(plan, tmp_path)[-2].read_text("utf-8")
+    for words in ("envelope of =nerve", "allowance 1.25", "5 cases", "model of your own"):
+        assert words in page
+    assert "mustermann" not in page
