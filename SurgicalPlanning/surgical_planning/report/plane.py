@@ -60,6 +60,10 @@ class Plane:
         steps = ((np.arange(pixels) + 0.5) * 2 / pixels - 1)[:, None] * self.half
         return -steps * self.up, steps * self.right
 
+    def corners(self) -> Floats:
+        signs = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+        return self.centre + self.half * signs @ np.array([self.right, self.up])
+
     def on_the_page(self, ras: Floats) -> Floats:
         return (ras - self.centre) @ np.array([self.right, -self.up]).T * self.scale + SIDE / 2
 

@@ -69,7 +69,7 @@ def section(plane: Plane, things: Sequence[Shown], image: Grid | None) -> Sectio
             outlines.append((thing, path))
     masks = masks[-_MOST_PAINTED:]
     indices, palette = np.zeros((PIXELS, PIXELS), np.uint8), [_NOTHING, _UNSCANNED]
-    if image:
+    if image and not image.contains(plane.corners()):
         indices[~cells_on(plane, image)[1]] = 1
     leaves_the_image, edges = bool(indices.any()), np.zeros_like(indices)
     for thing, mask in masks:

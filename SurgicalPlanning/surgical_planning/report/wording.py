@@ -28,7 +28,7 @@ def at_most(millimetres: float) -> str:
 
 
 def position(point: Iterable[float]) -> str:
-    return ", ".join(f"{coordinate:.1f}" for coordinate in point)
+    return ", ".join(f"{round(coordinate, 1) + 0.0:.1f}" for coordinate in point)
 
 
 def tightest_first(trajectory: Trajectory) -> list[str]:

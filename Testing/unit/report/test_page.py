@@ -31,7 +31,7 @@ if (renderer) for (const side of "AS") {
   seen[side] = { letters, nerve: [(mean(xs) - x) / scale, (mean(ys) - y) / scale] };
 }
 if (renderer) {
-  const canvas = document.querySelector("[data-close-up]");
+  const canvas = document.querySelector("[data-close-up*=nerve]");
   const { centre, half } = JSON.parse(canvas.dataset.closeUp);
   const perMm = canvas.width / (3 * half), middle = canvas.width / 2;
   const row = canvas.getContext("2d").getImageData(0, middle - 6 * perMm, canvas.width, 1).data;
