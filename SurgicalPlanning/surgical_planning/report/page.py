@@ -11,7 +11,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from surgical_planning import __version__
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.files import write_text
-from surgical_planning.phantom.ct.mark import is_simulated
 from surgical_planning.planning.allowances import explained
 from surgical_planning.planning.result import Plan
 from surgical_planning.report import plot, wording
@@ -56,7 +55,7 @@ def write_report(
         obstruction=obstruction(plan, scan),
         allowances=" ".join(explained(plan.problem)).replace("_", " "),
         models=segmenters(plan.problem.anatomy, made_from.identified),
-        simulated=scan is not None and is_simulated(scan.values),
+        simulated=scan is not None and _is_simulated(scan),
         plot=plot,
         colours=colours(plan.problem),
         scene=scene(plan),
@@ -67,6 +66,12 @@ def write_report(
         script="\n".join(map(_asset, _SCRIPTS)),
     )
     write_text(path, page)
+
+
+def _is_simulated(scan: Field) -> bool:
+    from surgical_planning.phantom.ct.mark import is_simulated  # its package is slow to load
+
+    return is_simulated(scan.values)
 
 
 def _asset(name: str) -> str:
