@@ -1,14 +1,13 @@
-"""Damages small valid files at random, and holds each reader to a result or an InputError.
+"""Damages small valid files at random, and holds each reader to a result or an InputError."""
 
-python Testing/fuzzing.py [ROUNDS] [SEED]
-"""
-
+import argparse
 import gzip
 import json
 import re
 import sys
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -20,6 +19,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 import surgical_planning as sp
 from support import block, box_mesh, room
 from surgical_planning.anatomy.meshes.formats import read_mesh
+from surgical_planning.anatomy.model import Allowance
 from surgical_planning.anatomy.name_tables import read_names
 from surgical_planning.planning.procedures.preset import FOLDER
 from surgical_planning.segmentation.description import read_description
@@ -96,7 +96,11 @@ def images(folder):
         yield name, sound_labels
     nibabel.save(nibabel.Nifti2Image(np.ones((2, 3, 4), np.int16), np.eye(4)), folder / "2.nii.gz")
     yield "2.nii.gz", sound_labels
-    sp.write_segmentation(sp.read_anatomy(folder / "raw.nrrd"), folder / "a.seg.nrrd")
+    anatomy = sp.read_anatomy(folder / "raw.nrrd")
+    allowed = [
+        replace(each, allowance=Allowance(0.5, 0.25, 9)) for each in anatomy.structures.values()
+    ]
+    sp.write_segmentation(sp.Anatomy.of(allowed, anatomy.grid), folder / "a.seg.nrrd")
     yield "a.seg.nrrd", sound_labels
 
 
@@ -160,9 +164,10 @@ def plans(folder):
         "instrument": {"radius": 0.5, "max_curvature": 0.1},
         "avoid": {"nerve": 0.5},
         "keep_out": [{"name": "screw", "points": [[4, -6, 0]], "radius": 1}],
-        "start": {"poses": [{"position": [2, 0, 0], "direction": [1, 0, 0]}]},
+        "start": {"poses": {"file": "start.csv", "space": "RAS", "direction": [1, 0, 0]}},
         "goal": {"poses": [{"position": [6, 0.2, 0]}], "position_tolerance": 0.1},
     }
+    (folder / "start.csv").write_text("2,0,0")
     (folder / "problem.json").write_text(json.dumps(fields))
     problem = sp.read_problem(folder / "problem.json")
     yield "problem.json", sp.read_problem
@@ -204,11 +209,14 @@ def faults(kind, folder, rounds, seed=0):
 
 
 if __name__ == "__main__":
-    rounds, seed = map(int, sys.argv[1:] + ["2000", "1"][len(sys.argv) - 1 :])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=1000, help="for each file")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
     kept, count = Path(tempfile.mkdtemp(prefix="fuzzing-")), 0
     print(f"The files are in {kept}. If a library ends the process, the last one written did it.")
     for kind in KINDS:
-        for fault, content in faults(kind, kept, rounds, seed).items():
+        for fault, content in faults(kind, kept, options.rounds, options.seed).items():
             (kept / f"fault-{(count := count + 1)}").write_bytes(content)
             print(f"fault-{count}: {fault}", flush=True)
     sys.exit(count > 0)

@@ -24,7 +24,8 @@ def launch():
     sys.path.insert(0, str(TESTING.parent / "SurgicalPlanning"))
     import surgical_planning as sp
     from application import slicer_output
-    from surgical_planning.navigation.demo import VIDEO, track_rendered_drill
+    from surgical_planning.navigation.demo import track_rendered_drill
+    from surgical_planning.navigation.demo_files import VIDEO
     from surgical_planning.planning.demo import cochlear_access
 
     minutes = float(sys.argv[1]) if sys.argv[1:] else 0.25

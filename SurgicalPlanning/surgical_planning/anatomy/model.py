@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -27,8 +28,12 @@ def confidence_from(people: int) -> float:
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """The form in which names are compared: case, spaces and underscores do not count."""
-    return re.sub(r"[\s_]+", "_", name.strip().lower())
+    """The form in which names are compared: case, spaces and underscores do not count.
+
+    Nor does how an accent is encoded, which in a file's name depends on the system.
+    """
+    printable = re.sub(r"[\x00-\x1f\x7f]", " ", unicodedata.normalize("NFC", name))
+    return re.sub(r"[\s_]+", "_", printable.strip().lower())
 
 
 @dataclass(frozen=True, eq=False)

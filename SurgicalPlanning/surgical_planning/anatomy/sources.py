@@ -19,7 +19,7 @@ KEYS = ("labels", "names", "masks", "meshes", "space", "sheets")
 def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
     """A checked copy of `source` in which every file is an absolute Path."""
     if not isinstance(source, dict):
-        return _absolute(source, folder, "the anatomy")
+        return absolute_path(source, folder, "the anatomy")
     for key in source:
         if key not in KEYS:
             raise InputError(f"unknown key '{key}'. {suggestion(str(key), KEYS)}")
@@ -34,7 +34,7 @@ def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
             if not value or not all(isinstance(name, str) and name.strip() for name in value):
                 raise InputError(f"{key}: give at least one file, and a name for each.")
             fields[key] = {
-                name: _absolute(file, folder, f"{key}.{name}") for name, file in value.items()
+                name: absolute_path(file, folder, f"{key}.{name}") for name, file in value.items()
             }
         elif key == "names" and isinstance(value, dict):
             fields[key] = dict(value)
@@ -43,7 +43,7 @@ def absolute_source(source: Any, folder: Path) -> Path | dict[str, Any]:
                 raise InputError("sheets: give a list of the names of open meshes.")
             fields[key] = list(value)
         elif key != "space":
-            fields[key] = _absolute(value, folder, key)
+            fields[key] = absolute_path(value, folder, key)
     return fields
 
 
@@ -80,7 +80,7 @@ def _files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     return [path for path in visible if suffix_among(path, suffixes)]
 
 
-def _absolute(value: Any, folder: Path, field: str) -> Path:
+def absolute_path(value: Any, folder: Path, field: str) -> Path:
     if not isinstance(value, (str, os.PathLike)) or value == "":
         raise InputError(f"{field} must be the path of a file or folder, not {value!r}.")
     path = folder / os.fspath(value).replace("\\", "/")  # as written on Windows

@@ -14,7 +14,7 @@ from surgical_planning.schema import MAX_COORDINATE
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 
 
-def agreed_space(path: Path, in_file: str | None, given: str | None) -> str | None:
+def agreed_space(path: Path | str, in_file: str | None, given: str | None) -> str | None:
     """RAS or LPS, from the file or from the user. They may not contradict each other."""
     spaces = {str(space).strip().upper() for space in (in_file, given) if space is not None}
     if unknown := spaces - {"RAS", "LPS"}:
@@ -30,7 +30,7 @@ def millimetres(path: Path, unit: str) -> float:
     return MILLIMETRES[unit]
 
 
-def to_ras(path: Path, points: Array, space: str) -> Floats:
+def to_ras(path: Path | str, points: Array, space: str) -> Floats:
     if not (np.abs(points) <= MAX_COORDINATE).all():
         raise InputError(f"{path}: a coordinate is not finite, or beyond {MAX_COORDINATE:g} mm.")
     return np.ascontiguousarray(points * (RAS_TO_LPS if space == "LPS" else np.ones(3)))

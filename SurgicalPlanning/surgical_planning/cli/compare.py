@@ -51,7 +51,9 @@ def compare(
     """Compare planners: paths a second, failures, goal deviation, clearance and replanning."""
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: the table of runs is a .csv file.")
-    files = [file for p in problems for file in (sorted(p.glob("*.json")) if p.is_dir() else [p])]
+    files = [
+        file for p in problems for file in (sorted(p.glob("[!.]*.json")) if p.is_dir() else [p])
+    ]
     runs: list[Run] = []
     with progress_bar() as progress:
         for number, file in enumerate(files):

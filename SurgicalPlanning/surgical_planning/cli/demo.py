@@ -14,6 +14,7 @@ from surgical_planning.cli.plan import Out, Seed
 from surgical_planning.cli.segment import show_findings
 from surgical_planning.cli.terminal import progress_bar, say, show_plan
 from surgical_planning.errors import InputError
+from surgical_planning.navigation import demo_files
 from surgical_planning.shipped import require
 
 if TYPE_CHECKING:
@@ -22,13 +23,15 @@ if TYPE_CHECKING:
     from surgical_planning.planning.result import Plan
 
 MODEL = "temporal-bone-phantom"
+SCAN, LABELS, TRACKING = "phantom_ct.nrrd", "phantom.seg.nrrd", "tracking"
 
 
 def demo(out: Out, seed: Seed = 0) -> None:
     """Generate the CT of a temporal bone, segment it, plan a drill path, and follow a drill."""
     from surgical_planning.planning.demo import write_demo
 
-    phantom, labels = sp.temporal_bone(seed), out / "phantom.seg.nrrd"
+    phantom, labels = sp.temporal_bone(seed), out / LABELS
+    _clear(out)
     scan = _segment(phantom, seed, labels)
     problem = write_demo(phantom, labels)
     with progress_bar() as progress:
@@ -37,9 +40,19 @@ def demo(out: Out, seed: Seed = 0) -> None:
     show_plan(plan)
     if plan.trajectories:
         _judge(phantom, plan)
-        show_tracking(phantom.anatomy, plan, out / "tracking", seed)
+        show_tracking(phantom.anatomy, plan, out / TRACKING, seed)
     say(f"Wrote {problem}, {out / 'plan.json'} and {out / 'report.html'}")
     raise typer.Exit(0 if plan.trajectories else 1)
+
+
+def _clear(out: Path) -> None:
+    """An earlier demo goes first, from its end, so that a stop leaves no mix of two."""
+    from surgical_planning.report.folder import outputs_in
+
+    tracked = [out / TRACKING / name for name in demo_files.ALL]
+    given = [out / name for name in ("problem.json", LABELS, "phantom.findings.json", SCAN)]
+    for path in (*tracked, *outputs_in(out), *given):
+        path.unlink(missing_ok=True)
 
 
 def _segment(phantom: Phantom, seed: int, labels: Path) -> Scan | None:
@@ -49,7 +62,7 @@ def _segment(phantom: Phantom, seed: int, labels: Path) -> Scan | None:
         say(f"The CT is left out, and the phantom's own labels are used. {lack}")
         sp.write_segmentation(phantom.anatomy, labels)
         return None
-    scan, ct = sp.simulate_ct(phantom.anatomy, seed), labels.with_name("phantom_ct.nrrd")
+    scan, ct = sp.simulate_ct(phantom.anatomy, seed), labels.with_name(SCAN)
     sp.write_scan(scan, ct)
     with progress_bar() as progress:
         result = sp.segment(scan, MODEL, progress=progress)

@@ -10,6 +10,7 @@ from surgical_planning.cli.navigate import tally
 from surgical_planning.cli.spatial import DETECTOR_PACKAGES
 from surgical_planning.cli.terminal import progress_bar, say
 from surgical_planning.errors import InputError
+from surgical_planning.navigation.demo_files import LOG, VIDEO
 from surgical_planning.shipped import require
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def show_tracking(anatomy: Anatomy, plan: Plan, folder: Path, seed: int) -> None
     """Film a drill in `anatomy` along a plan, and follow it in that video."""
     try:
         require("track", *DETECTOR_PACKAGES)
-        from surgical_planning.navigation.demo import LOG, VIDEO, track_rendered_drill
+        from surgical_planning.navigation.demo import track_rendered_drill
 
         with progress_bar() as bar:
             found = track_rendered_drill(plan, folder, anatomy=anatomy, seed=seed, progress=bar)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.points import Space, given_points, is_a_name
 from surgical_planning.cli.terminal import notes_on
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
@@ -34,6 +35,7 @@ def propose(
     target_anchor: Annotated[
         str | None, typer.Option(help="The point from which the instrument reaches the target.")
     ] = None,
+    space: Space = None,
     waive: Annotated[
         list[str] | None, typer.Option(help="A risk structure to plan without. Repeatable.")
     ] = None,
@@ -45,6 +47,9 @@ def propose(
     ] = None,
     label_names: Annotated[
         Path | None, typer.Option(help="A table that names the values of a plain label map.")
+    ] = None,
+    mesh_space: Annotated[
+        str | None, typer.Option(help="RAS, if meshes without Slicer's mark are not LPS.")
     ] = None,
     checked: Annotated[
         bool, typer.Option("--checked", help="You checked the labels: allow no voxel for error.")
@@ -72,14 +77,16 @@ def propose(
         raise InputError(f"{out}: this is the procedure file. Choose another name.")
     if is_among(out, filter(None, (target, entry, entry_anchor, target_anchor))):
         raise InputError(f"{out}: this is a file of points that you gave. Choose another name.")
+    form = "meshes" if mesh_space else "labels"
+    source = {form: anatomy, "names": label_names, "space": mesh_space}
     problem = sp.propose(
-        sp.read_anatomy({"labels": anatomy, "names": label_names} if label_names else anatomy),
+        sp.read_anatomy(source if label_names or mesh_space else anatomy),
         preset,
         side=side,
-        target=_points(target, or_a_name=True),
-        entry=_points(entry),
-        entry_anchor=_points(entry_anchor),
-        target_anchor=_points(target_anchor),
+        target=target if target and is_a_name(target) else _points(target, space),
+        entry=_points(entry, space),
+        entry_anchor=_points(entry_anchor, space),
+        target_anchor=_points(target_anchor, space),
         waive=[role for roles in waive or () for role in roles.split(",")],
         radius=radius,
         names=_names(name or []),
@@ -93,14 +100,8 @@ def propose(
     print(f"Wrote {out}.")
 
 
-def _points(text: str | None, or_a_name: bool = False) -> Any:
-    if text is None:
-        return None
-    try:
-        numbers = [float(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        return text if or_a_name and not Path(text).suffix else sp.read_points(text)
-    return numbers
+def _points(text: str | None, space: str | None) -> Any:
+    return None if text is None else given_points(text, space)
 
 
 def _names(pairs: list[str]) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import surgical_planning as sp
+from surgical_planning.cli.points import Space, given_points
 from surgical_planning.cli.terminal import progress_bar, say, show_table
 from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
@@ -45,7 +46,7 @@ def segment(
         list[str] | None,
         typer.Option(
             metavar="NAME=CORNERS",
-            help="Start a structure from a box: six RAS numbers, or a file of two points.",
+            help="Start a structure from a box: six numbers, or a file of two points.",
         ),
     ] = None,
     points: Annotated[
@@ -55,6 +56,7 @@ def segment(
             help="Or from an end, its middle and its other end: nine numbers, or a file.",
         ),
     ] = None,
+    space: Space = None,
     networks: Annotated[
         str, typer.Option(help="Which networks vote: all, planes, volume or none.")
     ] = "all",
@@ -73,7 +75,7 @@ def segment(
 ) -> None:
     """Segment a CT with U-Nets, and make each structure whole with its shape model."""
     _prepare(out, scan)
-    hints = _hints("box", box or [], 2) | _hints("points", points or [], 3)
+    hints = _hints("box", box or [], 2, space) | _hints("points", points or [], 3, space)
     known, image = sp.read_segmentation_model(model), chosen_scan(scan, series)
     with progress_bar() as progress:
         result = sp.segment(
@@ -184,19 +186,14 @@ def _pair(option: str, text: str) -> tuple[str, str]:
     return name, value
 
 
-def _hints(kind: str, texts: list[str], count: int) -> dict[str, Hint]:
+def _hints(kind: str, texts: list[str], count: int, space: str | None) -> dict[str, Hint]:
     from surgical_planning.schema import validated
 
     hints = {}
     for name, value in (_pair(kind, text) for text in texts):
-        if Path(value).is_file():
-            numbers = [x for point in sp.read_points(value) for x in point]
-        else:
-            numbers = value.replace(",", " ").split()
-        if len(numbers) != 3 * count:
+        if len(places := given_points(value, space).tolist()) != count:
             raise InputError(
                 f"--{kind}: '{value}' is neither {3 * count} numbers nor a file of {count} points."
             )
-        places = [numbers[first : first + 3] for first in range(0, len(numbers), 3)]
         hints[name] = validated(sp.Hint, {kind: places}, f"--{kind} {name}")
     return hints

@@ -22,6 +22,7 @@ from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.files import atomic
 from surgical_planning.navigation.calibration import seen_in_video
+from surgical_planning.navigation.demo_files import CAMERA, LOG, RIG, RUN, VIDEO
 from surgical_planning.navigation.log import guidance_log
 from surgical_planning.navigation.navigator import Navigator
 from surgical_planning.navigation.recording import Recorder
@@ -39,7 +40,6 @@ from surgical_planning.toolpose.spatial.filming.scenes import stage_at, tilted
 from surgical_planning.toolpose.spatial.filming.stage import Stage, frame_along
 from surgical_planning.toolpose.video import write_video
 
-VIDEO, CAMERA, RIG, RUN, LOG = "drill.mp4", "camera.json", "rig.json", "run.jsonl", "guidance.csv"
 FRAMES, RATE = 75, 15
 _LONGEST, _BEFORE = 40.0, 3.0  # mm: of a path that the drill can reach the end of; before it
 _LANDMARKS, _LANDMARKS_WITHIN = 7, 22.0

@@ -9,28 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from surgical_planning.anatomy.point_files import read_markup
+from surgical_planning.anatomy.point_files import MAX_POINTS, read_markup
+from surgical_planning.anatomy.spaces import agreed_space
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.geometry.curve import MAX_POINT_SPACING, Curve
 from surgical_planning.planning.certificate import Shape, certify
-from surgical_planning.planning.plan_file import VERSION
+from surgical_planning.planning.plan_file import MAX_LENGTH, VERSION, curve_from, well_formed
 from surgical_planning.planning.ports import beside
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Trajectory
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.warm_up import warm_up
-from surgical_planning.schema import MAX_COORDINATE, read_json, read_versioned
+from surgical_planning.schema import MAX_COORDINATE, read_json, unversioned
 
 DENSE = 2 * MAX_POINT_SPACING  # points no further apart are samples of a curve, not handles on it
 POSITION_ERROR, ANGLE_ERROR, CURVATURE_SHARE = 0.005, math.radians(0.5), 0.01
-MAX_POINTS, MAX_LENGTH = 100_000, 10_000
 
 
 def _clean(points: Any) -> Floats:
     try:
         points = np.array(points, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError("A curve's points must be rows of three numbers.") from None
     if points.ndim != 2 or points.shape[1] != 3 or not (np.abs(points) <= MAX_COORDINATE).all():
         raise InputError("A curve's points must be rows of three finite numbers.")
@@ -127,10 +127,9 @@ def check(
 def _stored_path(fields: dict[str, Any]) -> Curve | Floats:
     """A trajectory's exact curve, unless its points are no longer that curve's."""
     points = _clean(fields["points"])
-    if "curve" not in fields:
-        return points
-    curve = Curve.from_json(fields["curve"])
-    if not len(curve) or not np.isfinite(curve.pieces.rows).all() or not curve.length < MAX_LENGTH:
+    try:
+        curve = curve_from(fields["curve"])
+    except (KeyError, ValueError):
         return points
     own = curve.at(np.linspace(0, curve.length, len(points)))[0]
     return curve if np.abs(own - points).max() < 1e-6 else points
@@ -145,13 +144,11 @@ def check_file(problem: Problem, path: str | Path, space: str | None = None) -> 
         if markup.kind == "ClosedCurve":
             raise InputError(f"{path}: a closed curve is no path from a start to a goal.")
         return [check(problem, markup.points, slicer_curve=markup.kind == "Curve")]
+    listed = unversioned(fields, path, "plan", VERSION)
+    agreed_space(path, "RAS", space)
     warm_up(optimiser=False)
-    try:
-        paths = [_stored_path(t) for t in read_versioned(path, "plan", VERSION)["trajectories"]]
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: a field is missing or of the wrong kind: {error}") from None
+    with well_formed(path):
+        paths = [_stored_path(trajectory) for trajectory in listed["trajectories"]]
     if not paths:
         raise InputError(f"{path}: this plan has no trajectory to check.")
     if not problem.ports:

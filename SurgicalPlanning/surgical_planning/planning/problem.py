@@ -14,7 +14,7 @@ from surgical_planning.errors import suggestion
 from surgical_planning.planning.allowances import WALL, Allowances, allowed
 from surgical_planning.schema import NonNegative, Point, Positive, Strict
 
-MAX_POSES = 10_000
+MAX_POSES, MAX_KEEP_OUTS, MAX_KEEP_OUT_POINTS = 10_000, 1000, 10_000
 
 
 def _unit(vector: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -149,7 +149,7 @@ class KeepOut(Strict):
     """
 
     name: Name
-    points: Annotated[tuple[Point, ...], Field(min_length=1)]
+    points: Annotated[tuple[Point, ...], Field(min_length=1, max_length=MAX_KEEP_OUT_POINTS)]
     radius: NonNegative
     margin: NonNegative = 0.0
     except_within_of_goal: NonNegative = 0.0
@@ -184,7 +184,7 @@ class Problem(Strict):
     goal: End
     avoid: dict[str, NonNegative] = Field(default_factory=dict)
     stay_inside: Lumen | None = None
-    keep_out: tuple[KeepOut, ...] = ()
+    keep_out: Annotated[tuple[KeepOut, ...], Field(max_length=MAX_KEEP_OUTS)] = ()
     allowance: Allowances = Field(default_factory=Allowances)
     weights: Weights = Field(default_factory=Weights)
     ports: Ports | None = None

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.files import is_among, write_text
+from surgical_planning.planning.pose_files import with_poses_read
 from surgical_planning.planning.problem import Problem
 from surgical_planning.schema import read_versioned, validated, versioned_text
 
@@ -28,6 +30,12 @@ def read_problem(path: str | os.PathLike[str]) -> Problem:
         anatomy = read_anatomy(fields["anatomy"], relative_to=path.parent)
     except InputError as error:
         raise InputError(f"{path}: anatomy: {error}") from None
+    for end in ("start", "goal"):
+        try:
+            fields[end], files = with_poses_read(fields.get(end), path.parent)
+        except InputError as error:
+            raise InputError(f"{path}: {end}.poses: {error}") from None
+        anatomy = replace(anatomy, files=anatomy.files + files)  # never to be written over
     return validated(Problem, fields | {"anatomy": anatomy}, str(path))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.errors import InputError
+from surgical_planning.files import all_or_none
 from surgical_planning.planning.plan_file import write_plan
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan
@@ -66,7 +66,10 @@ def save(
     kept = chain(map(Path, _each(keep)), files_of(scan), *given.values())
     try:
         refuse_to_harm(folder, writers, anatomy, kept)
-        _write_all_or_none(folder, writers)
+        clear(folder)
+        with all_or_none(list(writers)) as drafts:
+            for path, write in writers.items():
+                write(drafts[path])
     except OSError as error:
         raise InputError(f"{folder}: the plan cannot be saved: {error.strerror}.") from error
     return list(writers)
@@ -93,14 +96,3 @@ def _writers(plan: Plan, profiles: Sequence[Profile]) -> dict[str, Callable[[Pat
         if trajectory.curve.pieces.arcs:
             writers[f"{stem}_commands.csv"] = partial(write_commands, trajectory.curve, said)
     return writers
-
-
-def _write_all_or_none(folder: Path, writers: dict[Path, Callable[[Path], None]]) -> None:
-    clear(folder)
-    try:
-        for path, write in writers.items():
-            write(path)
-    except BaseException:
-        with suppress(OSError):
-            clear(folder)
-        raise

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from surgical_planning.anatomy.model import Colour, plain
+from surgical_planning.anatomy.sides import other_side
 from surgical_planning.files import write_text
 from surgical_planning.schema import (
     NonNegative,
@@ -101,11 +102,6 @@ class Description(Strict):
         """What each class, background first, becomes in a mirror."""
         classes = {name: number for number, name in enumerate(self.names, 1)}
         return [0, *(classes.get(other_side(name), classes[name]) for name in self.names)]
-
-
-def other_side(name: str) -> str:
-    swap = {"left": "right", "right": "left", "l": "r", "r": "l"}
-    return "_".join(swap.get(word, word) for word in name.split("_"))
 
 
 def read_description(model: str | os.PathLike[str]) -> tuple[Description, Path]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import masks_of
 from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.anatomy.scan import Scan, read_scan
+from surgical_planning.anatomy.sides import named_side, sideless_words
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.progress import Progress, part
 from surgical_planning.segmentation import refusal
@@ -25,7 +25,6 @@ from surgical_planning.segmentation.segmenting import check_choice
 from surgical_planning.segmentation.shapes.pasm import Start
 from surgical_planning.segmentation.working import working_image
 
-_SIDES = {"left": "left", "l": "left", "lt": "left", "right": "right", "r": "right", "rt": "right"}
 _FILLERS = {"gland", "glnd", "bone", "a"}  # as in 'parotid_gland_left', 'Bone_Mandible', 'A_Aorta'
 # Of the ABL temporal-bone extension and TotalSegmentator. A merged label has no one shape.
 _SYNONYMS = {
@@ -139,7 +138,6 @@ def matched_segments(segments: list[str], model: Model, names: Mapping[str, str]
 
 
 def _key(name: str) -> tuple[str, str | None]:
-    words = re.findall(r"[^\W_]+", name.lower().replace("oesoph", "esoph"))
-    side = next((_SIDES[word] for word in words if word in _SIDES), None)
-    stem = "".join(word for word in words if word not in {*_SIDES, *_FILLERS}) or name
-    return _SYNONYMS.get(stem, stem), side
+    words = sideless_words(name.lower().replace("oesoph", "esoph"))
+    stem = "".join(word for word in words if word not in _FILLERS) or name
+    return _SYNONYMS.get(stem, stem), named_side(name)

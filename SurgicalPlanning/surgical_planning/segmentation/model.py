@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from surgical_planning.anatomy.model import plain
+from surgical_planning.anatomy.sides import other_side
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.segmentation.description import (
     SHAPES_FILE,
     Description,
-    other_side,
     read_description,
 )
 from surgical_planning.segmentation.shapes.model import ShapeModel, read_shapes

@@ -14,9 +14,10 @@ from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.model import CONFIDENCE, Anatomy
 from surgical_planning.anatomy.overlap import border_of
 from surgical_planning.anatomy.packing import masks_of
+from surgical_planning.anatomy.sides import other_side
 from surgical_planning.arrays import Floats
 from surgical_planning.segmentation.allowing import envelope_of
-from surgical_planning.segmentation.description import IGNORE, Description, Reach, other_side
+from surgical_planning.segmentation.description import IGNORE, Description, Reach
 from surgical_planning.segmentation.result import Segmentation
 
 COVERAGE = 99  # per cent of a surface

@@ -13,7 +13,7 @@ from surgical_planning import __version__
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.writing import write_mesh, write_scan, write_segmentation
 from surgical_planning.errors import InputError
-from surgical_planning.files import is_among, write_text
+from surgical_planning.files import all_or_none, is_among, write_text
 from surgical_planning.schema import read_versioned, versioned_text
 from surgical_planning.segmentation.result import Segmentation
 
@@ -50,17 +50,6 @@ def save_segmentation(
     for target in written:
         if is_among(target, result.anatomy.files):
             raise InputError(f"{target} is an input, and would be replaced. Choose another name.")
-    for name, target in surfaces.items():
-        write_mesh(result.meshes[name], target)
-    for name, target in maps.items():
-        chances = result.probabilities[name]
-        write_scan(Field(chances.values / np.float32(255), chances.grid), target)
-    if raw:
-        write_segmentation(result.raw, unshaped)
-    # A folder of meshes is read as an anatomy, so none of an earlier result may stay in it.
-    for stale in set(_meshes_listed_in(findings, beside(path, ".meshes"))) - set(written):
-        stale.unlink()
-    write_segmentation(result.anatomy, path)
     rows = [
         {"status": f.status} | f.model_dump(exclude_none=True) for f in result.findings.values()
     ]
@@ -70,17 +59,35 @@ def save_segmentation(
         "notes": result.notes,
         "structures": rows,
         "meshes": [target.name for target in surfaces.values()],
+        "probabilities": [target.name for target in maps.values()],
+        "raw": raw,
     }
-    write_text(findings, versioned_text(KIND, VERSION, fields))
+    # A folder of meshes is read as an anatomy, so none of an earlier result may stay in it.
+    stale = [old for old in _earlier_extras(path) if not is_among(old, result.anatomy.files)]
+    with all_or_none(written[::-1], stale) as drafts:
+        for name, target in surfaces.items():
+            write_mesh(result.meshes[name], drafts[target])
+        for name, target in maps.items():
+            chances = result.probabilities[name]
+            write_scan(Field(chances.values / np.float32(255), chances.grid), drafts[target])
+        if raw:
+            write_segmentation(result.raw, drafts[unshaped])
+        write_text(drafts[findings], versioned_text(KIND, VERSION, fields))
+        write_segmentation(result.anatomy, drafts[path])
     return written
 
 
-def _meshes_listed_in(findings: Path, folder: Path) -> list[Path]:
+def _earlier_extras(path: Path) -> list[Path]:
+    """What the findings beside a segmentation say was written with it."""
     try:
-        listed = read_versioned(findings, KIND, VERSION).get("meshes", ())
+        fields = read_versioned(beside(path, ".findings.json"), KIND, VERSION)
     except InputError:
         return []
-    return [path for path in folder.glob("*.stl") if path.name in listed]
+    extras = [beside(path, f".raw{_SUFFIX}")] if fields.get("raw") else []
+    for kind in ("meshes", "probabilities"):
+        if isinstance(listed := fields.get(kind), list):
+            extras += [file for file in beside(path, f".{kind}").glob("*") if file.name in listed]
+    return extras
 
 
 def _files(folder: Path, names: Iterable[str], suffix: str) -> dict[str, Path]:

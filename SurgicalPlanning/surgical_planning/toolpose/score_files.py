@@ -8,7 +8,7 @@ import os
 from html import escape
 from pathlib import Path
 
-from surgical_planning.files import write_text
+from surgical_planning.files import all_or_none, write_text
 from surgical_planning.toolpose.scoring import JointScore, Score
 
 SCORE_FILES = ("presence.csv", "joints.csv", "accuracy.csv", "accuracy.svg")
@@ -44,8 +44,9 @@ def write_score(score: Score, folder: str | os.PathLike[str]) -> None:
         *map(_csv, (presence_rows(score), joint_rows(score), accuracy)),
         _chart(joints, curves),
     ]
-    for name, text in zip(SCORE_FILES, texts, strict=True):
-        write_text(Path(folder) / name, text)
+    with all_or_none([Path(folder) / name for name in SCORE_FILES]) as drafts:
+        for draft, text in zip(drafts.values(), texts, strict=True):
+            write_text(draft, text)
 
 
 def _name(joint: JointScore) -> str:

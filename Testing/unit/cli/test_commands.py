@@ -1,13 +1,17 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import SimpleITK
 
 import surgical_planning as sp
 from support import block, room, wall_with_slit
+from surgical_planning.planning import problem_file
 
 PROBLEM = {
     "format": "surgical-planning/problem",
@@ -58,6 +62,13 @@ def test_check_asks_for_the_space_of_bare_coordinates(surgplan):
     assert surgplan("check p.json line.csv", avoid={})[0] == 2
     assert surgplan("check p.json line.csv --space LPS", avoid={})[0] == 0
     assert surgplan("check p.json line.csv --space RAS", avoid={})[0] == 1
+
+
+def test_running_out_of_memory_is_said_in_one_line(surgplan, monkeypatch):
+    for allocate in (lambda _: np.empty(2**60, "u1"), lambda _: SimpleITK.Image([2**19] * 3, 1)):
+        monkeypatch.setattr(problem_file, "read_problem", allocate)
+        code, printed = surgplan("plan p.json --out out")
+        assert (code, printed.count("\n"), "ran out of memory" in printed) == (2, 1, True)
 
 
 def test_no_plan_exits_1_and_still_writes_the_reason(surgplan):
@@ -121,7 +132,13 @@ def test_the_demo_runs_in_a_new_process_without_pytorch(tmp_path):
         "sys.modules['torch'] = None; import surgical_planning.__main__"
     )
     out = tmp_path / "démo 耳"
-    subprocess.run([sys.executable, "-c", script, "demo", "--out", out, "--seed", "3"], check=True)
+    stale = [out / "tracking" / "drill.mp4", out / "phantom_ct.nrrd"]
+    stale[0].parent.mkdir(parents=True)
+    for path in stale:
+        path.touch()
+    command = [sys.executable, "-c", script, "demo", "--out", out, "--seed", "3"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert not any(path.exists() for path in stale)
     assert (out / "report.html").stat().st_size > 10_000
     trajectories = sp.check_file(sp.read_problem(out / "problem.json"), out / "plan.json")
     assert all(trajectory.valid and trajectory.max_curvature > 0.01 for trajectory in trajectories)

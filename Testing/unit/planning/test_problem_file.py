@@ -82,3 +82,48 @@ def test_the_independent_checker_judges_a_written_problem_as_the_original(shared
     )
     assert b"slack" in first
     assert second == first
+
+
+@pytest.mark.parametrize(
+    ("text", "poses"),
+    [
+        ("l,p,s\n0,-1,0\n-1,0,1\n", "starts.csv"),
+        ("0 -1 0\n-1 0 1\n", {"file": "starts.csv", "space": "lps", "direction": [0, 0, 2]}),
+    ],
+)
+def test_poses_come_from_a_point_file_which_is_never_overwritten(tmp_path, text, poses):
+    (tmp_path / "starts.csv").write_text(text)
+    problem = read_problem(save(tmp_path, start={"poses": poses}))
+    assert problem.start.positions.tolist() == [[0, 1, 0], [1, 0, 1]]
+    assert problem.start.poses[1].direction == (None if poses == "starts.csv" else (0, 0, 1))
+    with pytest.raises(InputError, match="Choose another name"):
+        write_problem(problem, tmp_path / "starts.csv")
+
+
+def test_a_file_of_poses_must_say_its_space_and_be_no_line(tmp_path):
+    (tmp_path / "goal.csv").write_text("x,y,z\n1,0,0\n")
+    with pytest.raises(InputError, match=r"goal\.poses: .*RAS or LPS"):
+        read_problem(save(tmp_path, goal={"poses": "goal.csv"}))
+    line = {"type": "Line", "coordinateSystem": "RAS", "controlPoints": [{"position": [1, 0, 0]}]}
+    (tmp_path / "goal.mrk.json").write_text(json.dumps({"markups": [line]}))
+    with pytest.raises(InputError, match="Save a point list"):
+        read_problem(save(tmp_path, goal={"poses": "goal.mrk.json"}))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"goal": {"poses": [{"position": [1, 0, 0]}] * 10_001}},
+        {"keep_out": [{"name": "a", "radius": 1, "points": [[0, 0, 0]] * 10_001}]},
+        {"keep_out": [{"name": f"{n}", "radius": 1, "points": [[0, 0, 0]]} for n in range(1001)]},
+    ],
+)
+def test_too_many_poses_or_obstacles_are_refused(tmp_path, changes):
+    with pytest.raises(InputError, match="at most 1000"):
+        read_problem(save(tmp_path, **changes))
+
+
+def test_a_name_matches_however_its_accents_are_encoded_or_it_is_padded(tmp_path):
+    path = save(tmp_path, avoid={"Gef\u00e4\u00df": 0.0})
+    (tmp_path / "names.json").write_text(json.dumps({"1": "Gefa\u0308\u00df\0", "2": "bone"}))
+    assert list(read_problem(path).avoid) == ["gefäß"]

@@ -120,15 +120,18 @@ def test_the_commands_write_their_files_and_spare_their_inputs(toy_model, toy_ca
         run("regularize", "a.raw.seg.nrrd", *model, "--scan", scan, "--out", "b.seg.nrrd")[0] == 0
     )
     Path("a.meshes/mine.stl").touch()
-    box = ["--box", "gland_left=-32,-10,-13,-16,6,13", "--networks", "none"]
-    assert run("segment", scan, *model, *box, "--out", "a.seg.nrrd")[0] == 0
+    Path("box.csv").write_text("32,10,-13\n16,-6,13\n")
+    box = ["--box", "gland_left=box.csv", "--networks", "none", "--out", "a.seg.nrrd"]
+    assert "--space" in run("segment", scan, *model, *box)[1]
+    assert run("segment", scan, *model, *box, "--space", "LPS")[0] == 0
+    assert not [*Path().glob("a.raw.*"), *Path().glob("a.probabilities/*")]
     assert {path.name for path in Path("a.meshes").iterdir()} == {"gland_left.stl", "mine.stl"}
     for arguments, message in [
         (["regularize", "b.seg.nrrd", *model, "--out", "b.seg.nrrd"], "is an input"),
         (["segment", scan, *model, "--out", "c.nii"], "must end in .seg.nrrd"),
         (["segment", scan, "--model", "nose", "--out", "c.seg.nrrd"], "neither a shipped model"),
         (["segment", scan, *model, "--box", "rign=0,0,0,1,1,1", "--out", "c.seg.nrrd"], "'ring'?"),
-        (["segment", scan, *model, "--points", "ring=1,2", "--out", "c.seg.nrrd"], "9 numbers"),
+        (["segment", scan, *model, "--points", "ring=1,2,3", "--out", "c.seg.nrrd"], "9 numbers"),
     ]:
         code, printed = run(*arguments)
         assert (code, message in printed) == (2, True), printed

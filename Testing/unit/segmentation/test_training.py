@@ -55,7 +55,7 @@ def test_a_table_is_read_as_a_spreadsheet_saves_it(tmp_path):
     )
     assert pairs(table, tmp_path) == {("a b/1.nrrd", "a b/1.seg.nrrd", "validation")}
     table.write_text("scan,labels\na b/1.nrrd,a b/2.seg.nrrd\n")
-    with pytest.raises(sp.InputError, match=r"line 2: no labels at 'a b/2\.seg\.nrrd'"):
+    with pytest.raises(sp.InputError, match=r"line 2: no labels at '.*a b/2\.seg\.nrrd'"):
         read_cases(table)
 
 

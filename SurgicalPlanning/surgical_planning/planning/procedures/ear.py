@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surgical_planning.anatomy.sides import named_side
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.procedures.case import PLACE_IT_YOURSELF, Case
-from surgical_planning.planning.procedures.matching import named_side
 from surgical_planning.planning.procedures.sampling import (
     Shape,
     box_round,

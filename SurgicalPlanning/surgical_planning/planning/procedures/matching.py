@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from surgical_planning.anatomy.model import FRAGMENT, plain
+from surgical_planning.anatomy.sides import named_side, sideless_words
 from surgical_planning.errors import InputError, suggestion
 from surgical_planning.planning.procedures.preset import (
     Procedure,
@@ -19,7 +19,6 @@ from surgical_planning.planning.procedures.preset import (
 
 Names = Mapping[str, str | Sequence[str]]
 
-_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _STRICTEST_FIRST: tuple[Use, ...] = ("target", "avoid", "inside", "cross")
 
 
@@ -87,16 +86,8 @@ def waived_roles(procedure: Procedure, waive: Iterable[str]) -> set[str]:
     return {_role(procedure, name) for name in ([waive] if isinstance(waive, str) else waive)}
 
 
-def named_side(segment: str) -> str | None:
-    return next((_SIDES[word] for word in _words(segment) if word in _SIDES), None)
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"(?:[^\W_]|\*)+", name.lower())
-
-
 def _sideless(name: str) -> str:
-    return "_".join(word for word in _words(name) if word not in _SIDES)
+    return "_".join(sideless_words(name))
 
 
 def _is_named(segment: str, pattern: str) -> bool:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surgical_planning.anatomy.input_files import read_text, suffix_among
-from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.anatomy.input_files import read_text, reading, suffix_among
+from surgical_planning.anatomy.model import Anatomy, plain
+from surgical_planning.anatomy.name_tables import read_names
 from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.anatomy.tables import headed_table
 from surgical_planning.anatomy.volumes.formats import VOLUME_SUFFIXES
 from surgical_planning.errors import InputError
-from surgical_planning.schema import read_json
 
 MAX_CASES = 20_000
 _SCAN = {"scan", "scans", "ct", "image", "images", "img", "volume", "dicom", "imagestr"}
@@ -108,7 +108,7 @@ def listed_rows(path: Path, required: Sequence[str]) -> list[dict[str, Any]]:
             raise InputError(
                 f"{path}: line {row.line}: '{split}' is not train, validation or test."
             )
-        cells["person"] = cells.get("person", "").lower() or cells["labels"]
+        cells["person"] = plain(cells.get("person", "")) or cells["labels"]
         cells["split"] = _SPLITS.get(cells.get("split", "").lower())
         for role in cells.keys() & _FILES:
             cells[role] = path.parent / cells[role].replace("\\", "/")
@@ -120,8 +120,9 @@ def _listed(path: Path, names: Path | None) -> list[Case]:
     cases = []
     for row in listed_rows(path, ("scan", "labels")):
         for role in ("scan", "labels"):
-            if not row[role].exists():
-                raise InputError(f"{path}: line {row['line']}: no {role} at '{row[role]}'.")
+            with reading(path):
+                if not row[role].exists():
+                    raise InputError(f"{path}: line {row['line']}: no {role} at '{row[role]}'.")
         fields = {role: row[role] for role in ("scan", "labels", "person", "split")}
         cases.append(Case(**fields, names=names, model=row.get("model")))
     return cases
@@ -158,10 +159,8 @@ def _paired(folder: Path, names: Any) -> list[Case]:
 def _nnunet_names(path: Path) -> dict[str, str] | None:
     if not path.is_file():
         return None
-    fields = read_json(path)
-    labels = fields.get("labels") if isinstance(fields, dict) else None
-    if not isinstance(labels, dict) or not all(isinstance(v, (int, str)) for v in labels.values()):
+    labels = read_names(path)
+    names = {str(label.value): label.name for label in labels}
+    if len(labels) > len(set(names.values())):
         raise InputError(f"{path}: 'labels' must give each name one value; regions are not read.")
-    # nnU-Net 1 wrote the value first, and nnU-Net 2 writes the name first.
-    pairs = ((k, v) if k.isdigit() else (v, k) for k, v in labels.items())
-    return {str(value): str(name) for value, name in pairs if str(value) != "0"}
+    return names

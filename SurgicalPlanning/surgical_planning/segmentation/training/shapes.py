@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from surgical_planning.anatomy.sides import other_side
 from surgical_planning.progress import Progress, part
-from surgical_planning.segmentation.description import other_side
 from surgical_planning.segmentation.model import on_either_side
 from surgical_planning.segmentation.shapes.building import Specimen, build_shape
 from surgical_planning.segmentation.shapes.model import ShapeModel

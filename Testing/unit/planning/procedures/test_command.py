@@ -37,6 +37,20 @@ def test_a_copied_preset_with_names_and_markups_gives_a_problem(phantom, tmp_pat
     assert all(note in said for note in problem.notes)
 
 
+def test_the_space_can_be_given_for_a_bare_file_and_holds_for_typed_points_too(phantom, tmp_path):
+    ear, goal, out = tmp_path / "ear.seg.nrrd", tmp_path / "goal.csv", tmp_path / "problem.json"
+    sp.write_segmentation(phantom.anatomy, ear)
+    ends = np.array([phantom.entry.position, phantom.round_window.position])
+    entry, target = (",".join(map(str, lps)) for lps in ends * [-1, -1, 1])
+    goal.write_text(target)
+    options = ear, "--procedure", "cochlea", "--out", out, "--target", goal, f"--entry={entry}"
+    with pytest.raises(sp.InputError, match="--space"):
+        propose(*options)
+    propose(*options, "--space", "LPS")
+    problem = sp.read_problem(out)
+    assert np.allclose([*problem.start.positions, *problem.goal.positions], ends, atol=1e-3)
+
+
 def test_a_file_of_points_is_never_written_over(phantom, tmp_path):
     ear, goal = tmp_path / "ear.seg.nrrd", tmp_path / "goal.csv"
     sp.write_segmentation(phantom.anatomy, ear)
