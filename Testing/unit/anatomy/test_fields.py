@@ -50,8 +50,7 @@ def test_a_surface_faces_outwards_and_holds_just_its_voxels(seed):
 
 
 def test_overlap_is_measured_as_monai_measures_it():
-    import torch
-    from monai import metrics
+    torch, metrics = pytest.importorskip("torch"), pytest.importorskip("monai.metrics")
 
     grid = Grid((30, 26, 22), np.diag([1.0, 1.5, 2.5, 1]))
     a, b = (

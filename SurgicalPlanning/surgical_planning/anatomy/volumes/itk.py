@@ -17,6 +17,7 @@ from surgical_planning.anatomy.volumes.volume import (
     check_size,
     checked_grid,
 )
+from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError, is_out_of_memory
 
 
@@ -32,10 +33,10 @@ class _Buffer:
 def read_with_itk(
     files: tuple[Path, ...],
     image_io: str,
-    millimetres: float = 1.0,
+    ijk_to_ras: Floats | None = None,
     check_holds: Callable[[int], None] | None = None,
 ) -> Volume:
-    """Read `files[0]`, whose unit of length is so many `millimetres`.
+    """Read `files[0]`, placed by `ijk_to_ras` or else as ITK places it.
 
     `check_holds` gets the number of bytes that the header promises, before any is allocated.
     """
@@ -50,11 +51,7 @@ def read_with_itk(
             raise InputError(f"{path}: the image has {len(shape)} dimensions; it must have 3.")
         width = SimpleITK.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
         check_size(path, shape + (layers,) * (layers > 1), width)
-        ijk_to_lps = np.eye(4)
-        ijk_to_lps[:3, :3] = np.reshape(reader.GetDirection(), (3, 3)) * reader.GetSpacing()
-        ijk_to_lps[:3, 3] = reader.GetOrigin()
-        ijk_to_lps[:3] *= millimetres
-        grid = checked_grid(path, shape, LPS_TO_RAS @ ijk_to_lps)
+        grid = checked_grid(path, shape, _placed(reader) if ijk_to_ras is None else ijk_to_ras)
         if check_holds:
             check_holds(math.prod(shape) * layers * width)
         header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
@@ -64,3 +61,10 @@ def read_with_itk(
             raise MemoryError from error
         raise damaged(path, str(error).strip().splitlines()[-1].split(": ", 1)[-1]) from None
     return Volume(np.moveaxis(voxels.reshape(*shape[::-1], layers), 3, 0), grid, files, header)
+
+
+def _placed(reader: Any) -> Floats:
+    ijk_to_lps = np.eye(4)
+    ijk_to_lps[:3, :3] = np.reshape(reader.GetDirection(), (3, 3)) * reader.GetSpacing()
+    ijk_to_lps[:3, 3] = reader.GetOrigin()
+    return LPS_TO_RAS @ ijk_to_lps

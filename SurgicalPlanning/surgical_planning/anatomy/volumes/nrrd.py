@@ -2,41 +2,52 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from surgical_planning.anatomy.input_files import damaged
 from surgical_planning.anatomy.spaces import millimetres
 from surgical_planning.anatomy.volumes.checksum import NOT_AS_PROMISED, verified_stream
 from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.anatomy.volumes.volume import Volume
+from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 
+# The signs that turn each space into RAS.
 PATIENT_SPACES = {
-    *("left-posterior-superior", "right-anterior-superior", "left-anterior-superior"),
-    *("lps", "ras", "las"),
+    **dict.fromkeys(("right-anterior-superior", "ras"), (1, 1, 1)),
+    **dict.fromkeys(("left-anterior-superior", "las"), (-1, 1, 1)),
+    **dict.fromkeys(("left-posterior-superior", "lps"), (-1, -1, 1)),
 }
 _BYTES_A_LETTER = 8  # at most, where voxels are stored as text
 
 
 def read_nrrd(path: Path) -> Volume:
-    """ITK takes any space as LPS and any unit as millimetres, so both are looked up here."""
     fields, header_end = _header(path)
-    if fields.get("space", "").lower() not in PATIENT_SPACES or "spacedirections" not in fields:
+    files = (path, path.parent / fields["datafile"]) if "datafile" in fields else (path,)
+    check_holds = partial(_check_holds, files[-1], header_end if len(files) == 1 else 0, fields)
+    return read_with_itk(files, "NrrdImageIO", _ijk_to_ras(path, fields), check_holds)
+
+
+def _ijk_to_ras(path: Path, fields: dict[str, str]) -> Floats:
+    """ITK takes any unit as millimetres, and SimpleITK before 2.6 turns LAS the wrong way round."""
+    space = fields.get("space", "").lower()
+    if space not in PATIENT_SPACES or "spacedirections" not in fields:
         raise InputError(
             f"{path}: the header does not say where the patient's left and right are. It needs "
             "'space directions' and a 'space' such as left-posterior-superior."
         )
     units = set(fields.get("spaceunits", "").replace('"', " ").split()) or {"mm"}
     scale = millimetres(path, " ".join(sorted(units)))
-    files: tuple[Path, ...]
-    if "datafile" in fields:
-        files, start = (path, path.parent / fields["datafile"]), 0
-    else:
-        files, start = (path,), header_end
-    return read_with_itk(
-        files, "NrrdImageIO", scale, partial(_check_holds, files[-1], start, fields)
-    )
+    vectors = re.findall(r"\((.*?)\)", fields["spacedirections"])
+    if len(vectors) != 3:
+        raise InputError(f"{path}: the image has {len(vectors)} dimensions; it must have 3.")
+    vectors.append(fields.get("spaceorigin", "(0,0,0)").strip("()"))
+    columns = np.array([vector.split(",") for vector in vectors], float).reshape(4, 3)
+    return np.vstack([(columns * scale * PATIENT_SPACES[space]).T + 0.0, (0, 0, 0, 1)])
 
 
 def _check_holds(data: Path, start: int, fields: dict[str, str], expected: int) -> None:
