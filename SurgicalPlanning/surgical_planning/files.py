@@ -96,5 +96,9 @@ def is_among(path: Path, inputs: Iterable[str | Path]) -> bool:
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    try:
+        with atomic(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+    except UnicodeEncodeError as error:
+        name = text[max(0, error.start - 20) : error.end + 20]
+        raise InputError(f"{path}: it would hold a name that is not UTF-8: {name!a}.") from None

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import surgical_planning as sp
+from surgical_planning.anatomy.volumes.itk import read_with_itk
 from surgical_planning.files import all_or_none, write_text
 
 resource = pytest.importorskip("resource", reason="it needs POSIX")
@@ -109,3 +110,11 @@ main()
 def test_a_file_may_have_the_longest_name_that_the_system_allows(tmp_path):
     write_text(tmp_path / ("耳" * 83 + ".json"), "text")
     assert list(contents(tmp_path).values()) == ["text"]
+
+
+def test_a_name_that_is_not_utf8_is_neither_read_nor_written_down(tmp_path):
+    with pytest.raises(sp.InputError, match="not UTF-8"):
+        write_text(tmp_path / "problem.json", "M\udcfcller/ear.seg.nrrd")
+    with pytest.raises(sp.InputError, match="not UTF-8"):
+        read_with_itk((tmp_path / "M\udcfcller.nrrd",), "NrrdImageIO")
+    assert contents(tmp_path) == {}
