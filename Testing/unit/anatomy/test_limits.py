@@ -2,8 +2,10 @@
 
 import gzip
 import os
+import re
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -11,7 +13,11 @@ import pytest
 import SimpleITK
 
 import surgical_planning as sp
+from surgical_planning.anatomy.meshes.polygons import MAX_TRIANGLES
 from surgical_planning.anatomy.name_tables import read_names
+from surgical_planning.anatomy.point_files import MAX_POINTS
+from surgical_planning.anatomy.volumes.volume import MAX_VOXELS
+from surgical_planning.planning.problem import MAX_POSES
 
 PLY = b"ply\nformat binary_little_endian 1.0\nelement face 30000000\nend_header\n"
 VTP = b'<VTKFile><PolyData><Piece NumberOfPolys="30000000"/></PolyData></VTKFile>'
@@ -96,3 +102,14 @@ def test_a_file_past_a_limit(tmp_path, name, start, size, read):
     (tmp_path / name).write_bytes(start)
     os.truncate(tmp_path / name, size)  # which takes no room on the disk
     refused(read, tmp_path / name, "above the limit")
+
+
+def test_the_manual_states_the_limits_that_the_code_has():
+    page = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
+    for what, limit in {
+        "Voxels in an image": MAX_VOXELS,
+        "Triangles": MAX_TRIANGLES,
+        "Points": MAX_POINTS,
+        "Poses": MAX_POSES,
+    }.items():
+        assert re.search(rf"\| {what}[^|]*\| {limit:,}(?!,?\d)", page), what

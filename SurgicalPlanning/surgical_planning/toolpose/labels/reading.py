@@ -7,7 +7,6 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from surgical_planning.anatomy.input_files import reading
 from surgical_planning.errors import InputError
 from surgical_planning.schema import read_json
 from surgical_planning.toolpose.labels.coco import read_coco
@@ -15,8 +14,6 @@ from surgical_planning.toolpose.labels.endovis import read_endovis
 from surgical_planning.toolpose.labels.rmit import is_rmit, read_rmit
 from surgical_planning.toolpose.labels.table import column_name, read_table
 from surgical_planning.toolpose.labels.values import LabelledFrame
-
-MAX_BYTES = 100e6
 
 
 def read_labels(
@@ -31,9 +28,6 @@ def read_labels(
     `instrument` names the only one of a CSV that does not name it.
     """
     path = Path(path)
-    with reading(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a label file may have {MAX_BYTES / 1e6:g} MB. Split it.")
     frames = path.parent if media is None else Path(media)
     if path.suffix.lower() == ".json":
         labels = _from_json(path, frames, media is not None)
