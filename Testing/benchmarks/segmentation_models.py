@@ -4,6 +4,8 @@ SURGPLAN_DATA=... python Testing/benchmarks/segmentation_models.py FOLDER MODEL.
 
 In this order: head-neck-first head-neck thorax-without-chest thorax temporal-bone-phantom
 ears-without-138 ears-without-143 ears-without-151
+
+Those without validating cases are then calibrated across the folds by safety.py.
 """
 
 import csv
@@ -113,7 +115,7 @@ def thorax(folder, with_chest):
 
 def phantoms(folder):
     """Seeds below 1000 are left for the demo and the tests."""
-    for seed in range(1000, 1034):
+    for seed in range(1000, 1049):
         scan, labels = folder / f"phantom_{seed}.nrrd", folder / f"phantom_{seed}.seg.nrrd"
         if not labels.exists():
             anatomy = sp.temporal_bone(seed, (0.25, 0.33)[seed % 2]).anatomy

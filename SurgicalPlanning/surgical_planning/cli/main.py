@@ -16,6 +16,7 @@ from surgical_planning.cli.check import check
 from surgical_planning.cli.compare import compare
 from surgical_planning.cli.demo import demo
 from surgical_planning.cli.detect import detect
+from surgical_planning.cli.evaluate import evaluate
 from surgical_planning.cli.navigate import navigate, record, send_plan, serve
 from surgical_planning.cli.plan import plan
 from surgical_planning.cli.propose import propose
@@ -44,6 +45,7 @@ app.command()(plan)
 app.command()(check)
 app.command()(compare)
 app.command()(synthesize)
+app.command()(evaluate)
 app.command()(detect)
 app.command()(train_pose)
 app.command()(score_pose)

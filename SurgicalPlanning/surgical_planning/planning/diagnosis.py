@@ -88,12 +88,16 @@ def _bottleneck(task: Task, candidate: Candidate) -> tuple[tuple[str, ...], Vec]
     return names, as_vec(candidate.curve.at_parameters(verdict.places[narrow[0]])[0][0])
 
 
+def undecided(task: Task) -> Diagnosis:
+    doubt = "No path was found, though none was shown to be impossible."
+    return Diagnosis((), task.pairs[0].course.goal.position, doubt)
+
+
 def diagnose(
     search: Search, proof: Diagnosis | None, thinner: tuple[Task, Candidate] | None, at_an_end: bool
 ) -> Diagnosis:
     task, seed, budget = search.task, search.seed, search.budget
-    doubt = "No path was found, though none was shown to be impossible."
-    base = proof or Diagnosis((), task.pairs[0].course.goal.position, doubt)
+    base = proof or undecided(task)
     structures, position, sentences = base.structures, base.position, [base.message]
     witness = thinner
     if not witness and not structures and search.nearest_miss and search.nearest_miss.slack < 0:

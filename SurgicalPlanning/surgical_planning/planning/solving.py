@@ -11,7 +11,7 @@ import numpy as np
 from surgical_planning.errors import InputError
 from surgical_planning.planning.certificate import certify
 from surgical_planning.planning.choice import Cost, alternatives
-from surgical_planning.planning.diagnosis import diagnose, widest_for_a_thinner
+from surgical_planning.planning.diagnosis import diagnose, undecided, widest_for_a_thinner
 from surgical_planning.planning.planners import DEFAULT, planner_for
 from surgical_planning.planning.ports import canals
 from surgical_planning.planning.problem import Problem
@@ -41,6 +41,7 @@ def plan(
     max_trajectories: int = 5,
     optimise: bool = True,
     first_only: bool = False,
+    explain: bool = True,
     costs: Sequence[Cost] = (),
     progress: Progress | None = None,
     on_first: Callable[[Trajectory], None] | None = None,
@@ -50,7 +51,8 @@ def plan(
     `time_limit` is a cap in seconds; `effort` multiplies the number of attempts; `threads=0` uses
     every core. `first_only` stops at the first valid path. `costs` are further objectives to
     minimise in the Pareto front. `progress` gets the share done and a few words, and cancels by
-    raising. `on_first` gets an early certified path.
+    raising. `on_first` gets an early certified path. Without `explain`, a diagnosis does not seek
+    the instrument that would get through, which is most of its time.
     """
     if seed < 0 or threads < 0 or min(max_trajectories, effort) < 1 or not time_limit > 0:
         raise InputError(
@@ -67,7 +69,7 @@ def plan(
     search = Search(task, attempt, seed, budget, first_only=first_only and not problem.ports)
     if on_first and not problem.ports:
         search.on_first = lambda candidate: on_first(certify(task, candidate.curve))
-    proof, diagnosis = _search(search, effort, DIAGNOSIS_SHARE * min(time_limit, 60))
+    proof, diagnosis = _search(search, effort, DIAGNOSIS_SHARE * min(time_limit, 60), explain)
     trajectories: list[Trajectory] = []
     if search.found and problem.ports:
         trajectories = canals(search, problem.ports.count)
@@ -107,7 +109,9 @@ def _refuse_a_path_of_no_length(problem: Problem) -> None:
             raise InputError(f"A start is already at the goal, {goal.tolist()}.")
 
 
-def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosis | None]:
+def _search(
+    search: Search, effort: int, reserve: float, explain: bool
+) -> tuple[bool, Diagnosis | None]:
     """Search until there are paths or a diagnosis; and say whether that rests on a proof."""
     task, budget = search.task, search.budget
     before_proof, patience = IN_A_LUMEN if task.problem.stay_inside else IN_THE_OPEN
@@ -118,6 +122,8 @@ def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosi
     if not proof:
         search.run(before_proof, patience, reserve)
         proof = None if search.found else by_exhaustion(task, budget)
+    if proof and not explain:
+        return True, proof
     if not proof and not guided:
         search.run(most, patience, reserve)
     thinner = None
@@ -131,6 +137,8 @@ def _search(search: Search, effort: int, reserve: float) -> tuple[bool, Diagnosi
     if search.found:
         search.run(most, patience, reserve)
         return False, None
+    if not explain:
+        return False, undecided(task)
     return proof is not None, diagnose(search, proof, thinner, at_an_end)
 
 

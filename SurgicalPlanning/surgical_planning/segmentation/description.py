@@ -53,7 +53,7 @@ class Network(Strict):
 class Reach(Strict):
     """How far the true surface lay outside and inside the model's, in mm, in so many `people`.
 
-    `beyond_envelope` is given where the envelope takes less room than `outward` does.
+    `beyond_envelope` is given where the envelope is worth the room that it takes.
     """
 
     people: Annotated[int, Field(ge=1)]

@@ -20,7 +20,9 @@ from surgical_planning.segmentation.allowing import envelope_of
 from surgical_planning.segmentation.description import IGNORE, Description, Reach
 from surgical_planning.segmentation.result import Segmentation
 
-COVERAGE = 99  # per cent of a surface
+COVERAGE = 95  # per cent of a surface
+# An envelope also holds most of the rest, so it may take this much more room than a plain figure.
+_ENVELOPE_WORTH = 1.5
 
 
 class Score(NamedTuple):
@@ -89,5 +91,5 @@ def _reach(people: Mapping[str, list[Score]]) -> Reach:
         people=len(people),
         outward=outward,
         inward=bound("inward"),
-        beyond_envelope=beyond if thickness + beyond < outward else None,
+        beyond_envelope=beyond if thickness + beyond < _ENVELOPE_WORTH * outward else None,
     )

@@ -1,0 +1,1 @@
+"""Running a study over many cases, and reporting it."""

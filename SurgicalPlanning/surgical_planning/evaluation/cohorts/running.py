@@ -1,0 +1,184 @@
+"""A study over a cohort, from its cases to its tables and its report."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from surgical_planning.errors import InputError
+from surgical_planning.evaluation.cohorts.store import (
+    PLANS,
+    REPORT,
+    STRUCTURES,
+    Store,
+    stamp_of,
+    write_rows,
+)
+from surgical_planning.evaluation.rows import Agreement, Outcome, Rows
+from surgical_planning.evaluation.statistics import Rate, Scores, operable, scores
+from surgical_planning.evaluation.study import Study
+from surgical_planning.evaluation.subjects import Drawn, Subject, read_cohort
+from surgical_planning.planning.procedures.preset import list_procedures, read_procedure
+from surgical_planning.planning.warm_up import warm_up
+from surgical_planning.progress import Progress, part
+from surgical_planning.segmentation.description import read_description
+from surgical_planning.shipped import require, shipped_models
+
+MAX_SYNTHETIC, MAX_WORKERS = 1_000_000, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`basis` says how many real people the cohort rests on."""
+
+    study: Study
+    outcomes: tuple[Outcome, ...]
+    agreements: tuple[Agreement, ...]
+    basis: str
+
+    @cached_property
+    def scores(self) -> list[Scores]:
+        return [] if self.study.is_a_sweep else scores(self.outcomes)
+
+    @cached_property
+    def operable(self) -> dict[tuple[float, float], Rate]:
+        return operable(self.outcomes) if self.study.is_a_sweep else {}
+
+    @property
+    def errors(self) -> list[Outcome]:
+        return [row for row in self.outcomes if row.status == "error"]
+
+
+def evaluate(
+    cohort: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    study: Study | None = None,
+    *,
+    synthetic: int = 0,
+    names: Path | None = None,
+    scheduler: str | None = None,
+    workers: int = 0,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Run a study over a CSV of cases, or over so many `synthetic` ones from a population's folder.
+
+    It writes plans.csv, structures.csv and report.html into `out`. Called again, it goes on where
+    it was, and tries the cases that ended in an error once more. `workers=0` uses every core.
+    """
+    require("evaluate", "distributed", "matplotlib")
+    from surgical_planning.evaluation.cohorts.page import write_report
+
+    if not (0 <= synthetic <= MAX_SYNTHETIC and 0 <= workers <= MAX_WORKERS):
+        raise InputError(
+            f"There can be 0 to {MAX_SYNTHETIC:,} cases and 0 to {MAX_WORKERS} workers."
+        )
+    study = _located(study or Study())
+    subjects, basis = _cohort(Path(cohort).absolute(), study, synthetic, names)
+    store = Store(Path(out), study)
+    rows = _rows(subjects, study, store, scheduler, workers or _cores(), part(progress))
+    outcomes = tuple(row for each in rows for row in each.outcomes)
+    result = Evaluation(study, outcomes, tuple(a for each in rows for a in each.agreements), basis)
+    part(progress)(1, "Writing the report")
+    write_rows(store.folder / PLANS, Outcome.model_fields, map(dict, result.outcomes))
+    if result.agreements:
+        write_rows(store.folder / STRUCTURES, Agreement.model_fields, map(dict, result.agreements))
+    write_report(result, store.folder / REPORT)
+    return result
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _located(study: Study) -> Study:
+    """With its model and procedure checked, and findable from any folder."""
+    if study.model:
+        folder = read_description(study.model)[1]
+        if study.model.lower() not in shipped_models("segmentation"):
+            study = study.replace(model=str(folder.absolute()))
+    if study.procedure:
+        read_procedure(study.procedure)
+        if study.procedure not in list_procedures() and Path(study.procedure).is_file():
+            study = study.replace(procedure=str(Path(study.procedure).absolute()))
+    return study
+
+
+def _cohort(
+    source: Path, study: Study, synthetic: int, names: Path | None
+) -> tuple[Sequence[Subject], str]:
+    if not synthetic:
+        if source.is_dir():
+            raise InputError(
+                f"{source}: give a CSV of cases, or say how many synthetic ones to draw."
+            )
+        listed = read_cohort(source, names)
+        people = len({case.person for case in listed})
+        return listed, f"Cases: {len(listed)}. People, as the table names them: {people}."
+    from surgical_planning.evaluation.synthetic.storing import read_population
+
+    if study.procedure:
+        raise InputError("A population has its own procedure, so give none.")
+    basis, stamp = read_population(source).basis, stamp_of([source])
+    return [
+        Drawn(source, stamp, n) for n in range(synthetic)
+    ], f"Synthetic cases: {synthetic:,}. {basis}"
+
+
+def _rows(
+    subjects: Sequence[Subject],
+    study: Study,
+    store: Store,
+    scheduler: str | None,
+    workers: int,
+    progress: Progress,
+) -> list[Rows]:
+    from surgical_planning.evaluation.cohorts.cluster import each_done
+
+    stamps = {subject: store.stamp(subject) for subject in subjects}
+    done = {s: rows for s in subjects if (rows := store.finished(s, stamps[s]))}
+    if not (left := [subject for subject in subjects if subject not in done]):
+        return [done[subject] for subject in subjects]
+    if scheduler is None:
+        warm_up(progress, optimiser=False)  # or each worker would compile the planner
+
+    def waiting(threads: int) -> None:
+        doing = f"{len(done):,} of {len(subjects):,} cases" if threads else "Waiting for workers"
+        progress(len(done) / len(subjects), doing)
+
+    work, workers = partial(_with_its_failures, study=study), min(workers, len(left))
+    with closing(
+        each_done(work, left, scheduler=scheduler, workers=workers, waiting=waiting)
+    ) as ends:
+        for subject, result in ends:
+            if isinstance(result, Exception):
+                done[subject] = _error(subject, result)
+            else:
+                store.keep(subject, stamps[subject], *result)
+                done[subject] = result[0]
+    return [done[subject] for subject in subjects]
+
+
+def _with_its_failures(subject: Subject, study: Study) -> tuple[Rows, dict[str, bytes]] | Exception:
+    """The files are sent back, so that a worker needs no way to write to the study's folder."""
+    from surgical_planning.evaluation.functional import evaluate_case
+
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            rows = evaluate_case(subject, study, Path(scratch))
+        except InputError as error:  # if it were raised, Dask would log it as a fault of ours
+            return error
+        files = (path for path in Path(scratch).rglob("*") if path.is_file())
+        return rows, {path.relative_to(scratch).as_posix(): path.read_bytes() for path in files}
+
+
+def _error(subject: Subject, error: Exception) -> Rows:
+    message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    if type(error).__name__ == "KilledWorker":
+        message = "It ended every worker that tried it. It may need more memory."
+    row = Outcome(case=subject.name, person=subject.person, status="error", message=message)
+    return Rows(outcomes=(row,))

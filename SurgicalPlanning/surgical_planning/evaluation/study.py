@@ -1,0 +1,63 @@
+"""What is to be planned and judged in each case of a cohort."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from surgical_planning.anatomy.model import plain
+from surgical_planning.evaluation.routes import Routes
+from surgical_planning.schema import NonNegative, Positive, Strict
+
+Method = Literal["expert", "raw", "semi-automatic", "regularised", "given"]
+DEFAULT, OFF = "default", "off"
+
+
+def _arm(text: str) -> str:
+    text = text.lower().replace(" ", "")
+    if text in (DEFAULT, OFF):
+        return text
+    if not (number := re.fullmatch(r"(\d{1,4}(?:\.\d+)?)(mm|x|)", text)):
+        raise ValueError(f"'{text}' is not default, off, a length as in 4mm or a factor as in 1.5x")
+    return f"{float(number[1]):g}{number[2] or 'mm'}"
+
+
+class Study(Strict):
+    """Each case's route is its own problem file, or a `procedure`, or else needle `routes`.
+
+    Only `structures` count; by default, those that the model knows. The ends are placed on the
+    expert's labels, or with `own_ends` on each segmentation. `allowances` are 'default', 'off',
+    one length for every structure, or a multiple of the default. With `radii` and `curvatures`,
+    the instrument is varied, on the expert's labels.
+    """
+
+    model: str | None = None
+    simulate_ct: bool = False
+    methods: tuple[Method, ...] = ()
+    allowances: Annotated[
+        tuple[Annotated[str, AfterValidator(_arm)], ...], Field(min_length=1, max_length=50)
+    ] = (DEFAULT, OFF)
+    structures: tuple[Annotated[str, AfterValidator(plain)], ...] = ()
+    procedure: str | None = None
+    waive: tuple[str, ...] = ()
+    radius: Positive | None = None
+    own_ends: bool = False
+    routes: Routes = Field(default_factory=Routes)
+    radii: Annotated[tuple[Positive, ...], Field(max_length=200)] = ()
+    curvatures: Annotated[tuple[NonNegative, ...], Field(max_length=50)] = ()
+    seed: Annotated[int, Field(ge=0)] = 0
+    time_limit: Positive = 60.0
+
+    @property
+    def is_a_sweep(self) -> bool:
+        return bool(self.radii or self.curvatures)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Study:
+        if self.own_ends and not self.procedure:
+            raise ValueError("only a procedure can find a segmentation's own ends")
+        if self.is_a_sweep and (self.model or set(self.methods) - {"expert"}):
+            raise ValueError("a sweep plans on the expert's labels alone, so give it no model")
+        return self

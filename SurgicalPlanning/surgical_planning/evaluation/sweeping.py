@@ -1,0 +1,56 @@
+"""Which instruments can operate a case."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from surgical_planning.evaluation.rows import Outcome
+from surgical_planning.evaluation.study import OFF, Study
+from surgical_planning.planning.checking import check
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.result import Trajectory
+from surgical_planning.planning.solving import plan
+
+
+def swept(problem: Problem, study: Study, fields: dict[str, Any]) -> Iterator[Outcome]:
+    """One search for each curvature limit, for the widest path, which each radius is then tried on.
+
+    A path that was found under a lower limit serves under a higher one too.
+    """
+    radii = sorted(set(study.radii)) or [problem.instrument.radius]
+    paths: list[Trajectory] = []
+    for curvature in sorted(set(study.curvatures)) or [problem.instrument.curvature_limit]:
+        thinnest = _with(problem, radii[0], curvature)
+        result = plan(
+            thinnest,
+            seed=study.seed,
+            time_limit=study.time_limit,
+            max_trajectories=1,
+            explain=False,
+        )
+        paths += result.trajectories
+        paths.sort(key=lambda path: -path.slack)
+        widest = next((path for path in paths if check(thinnest, path).valid), None)
+        for radius in radii:
+            fits = widest and check(_with(problem, radius, curvature), widest).valid
+            yield Outcome(
+                **fields,
+                method="expert",
+                allowance=OFF,
+                radius=radius,
+                max_curvature=curvature,
+                status="found"
+                if fits
+                else "blocked"
+                if result.status == "blocked"
+                else "not_found",
+                cut_short=result.cut_short,
+            )
+
+
+def _with(problem: Problem, radius: float, curvature: float) -> Problem:
+    """The instrument has no shaft, and one that was straight bends as a spline."""
+    motion = "arcs" if problem.instrument.motion == "arcs" else "spline"
+    changes = {"radius": radius, "max_curvature": curvature, "motion": motion, "shaft": None}
+    return problem.replace(instrument=problem.instrument.replace(**changes), ports=None)
