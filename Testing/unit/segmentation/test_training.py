@@ -133,3 +133,10 @@ def test_two_processes_train_every_kind_of_network_from_an_nnunet_folder(toy_cas
         assert (tmp_path / "1" / network.file).read_bytes() != (
             tmp_path / "2" / network.file
         ).read_bytes()
+
+
+def test_one_person_is_one_however_the_table_spells_them(tmp_path):
+    touch(tmp_path, "a.nrrd")
+    rows = "".join(f"a.nrrd,a.nrrd,{name}\n" for name in ("Ann B", "ann_b.", "ＡＮＮ Ｂ", "Ann C"))
+    (tmp_path / "cases.csv").write_text(f"scan,labels,person\n{rows}", encoding="utf-8")
+    assert [case.person for case in read_cases(tmp_path)] == ["ann_b"] * 3 + ["ann_c"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -108,12 +109,17 @@ def listed_rows(path: Path, required: Sequence[str]) -> list[dict[str, Any]]:
             raise InputError(
                 f"{path}: line {row.line}: '{split}' is not train, validation or test."
             )
-        cells["person"] = plain(cells.get("person", "")) or cells["labels"]
+        cells["person"] = _person(cells.get("person", "")) or cells["labels"]
         cells["split"] = _SPLITS.get(cells.get("split", "").lower())
         for role in cells.keys() & _FILES:
             cells[role] = path.parent / cells[role].replace("\\", "/")
         rows.append(cells | {"line": row.line})
     return rows
+
+
+def _person(cell: str) -> str:
+    """Two spellings of one person would put them on both sides of a split."""
+    return plain(unicodedata.normalize("NFKC", cell)).rstrip(".")
 
 
 def _listed(path: Path, names: Path | None) -> list[Case]:
