@@ -12,6 +12,7 @@ MODULES = [
     ROOT / "SegmentationModule",
     ROOT / "TrajectoryModule",
     ROOT / "ToolPoseModule",
+    ROOT / "CohortModule",
 ]
 
 

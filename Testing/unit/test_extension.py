@@ -51,6 +51,7 @@ def test_the_worker_requires_what_the_package_does_less_what_slicer_has():
     assert listed["plan"] == [line for line in required if not line.startswith(elsewhere)]
     assert sorted(listed["segment"] + listed["remesh"]) == sorted(extras["segment"])
     assert (listed["track"], listed["navigate"]) == (extras["track"], extras["navigate"])
+    assert listed["evaluate"] == extras["evaluate"]
     for lines in listed.values():
         assert all(re.fullmatch(r"[\w-]+>=[\d.]+", line) for line in lines)
 

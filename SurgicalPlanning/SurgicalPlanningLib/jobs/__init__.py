@@ -13,6 +13,7 @@ from surgical_planning.errors import InputError, suggestion
 _JOBS = {
     "anatomies": ["load_anatomy"],
     "bending": ["cell_surfaces"],
+    "cohorts": ["evaluate", "read_failure"],
     "files": ["export_plan", "read_problem", "write_problem"],
     "labelling": ["freeze_frame", "save_label"],
     "live": ["close_source", "live_step", "open_source", "record"],

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import csv
-import dataclasses
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -16,7 +13,7 @@ import typer
 import surgical_planning as sp
 from surgical_planning.cli.terminal import progress_bar, say, show_table
 from surgical_planning.errors import InputError
-from surgical_planning.files import atomic, is_among
+from surgical_planning.files import is_among
 
 if TYPE_CHECKING:
     from surgical_planning.evaluation.comparison import Run
@@ -74,11 +71,6 @@ def compare(
     rows = (_summary(name, [run for run in runs if run.planner == name]) for name in names)
     show_table([*headings, "replanned"], rows)
     if out:
-        with atomic(out) as draft, draft.open("w", newline="", encoding="utf-8") as table:
-            columns = [field.name for field in dataclasses.fields(runs[0])][:-1]
-            writer = csv.writer(table)
-            writer.writerow(columns)
-            for run in runs:
-                # A file may be named like a formula; the apostrophe keeps it text.
-                name = re.sub(r"^(?=[=+\-@\s])", "'", run.problem)
-                writer.writerow([name, *dataclasses.astuple(run)[1:-1]])
+        from surgical_planning.evaluation.tables import write_rows
+
+        write_rows(out, list(vars(runs[0]))[:-1], map(vars, runs))

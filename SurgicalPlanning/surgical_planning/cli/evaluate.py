@@ -10,7 +10,6 @@ import typer
 import surgical_planning as sp
 from surgical_planning.cli.plan import Seed
 from surgical_planning.cli.terminal import progress_bar, say, show_table
-from surgical_planning.errors import InputError
 
 if TYPE_CHECKING:
     from surgical_planning.evaluation.cohorts.running import Evaluation
@@ -21,11 +20,14 @@ def _list(text: str) -> typer.models.OptionInfo:
 
 
 def evaluate(
-    cohort: Annotated[
-        Path, typer.Argument(help="A CSV of cases or, with --synthetic, a population's folder.")
-    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Give it again to go on after a stop.")],
-    synthetic: Annotated[int, typer.Option(metavar="N", help="Draw so many anatomies.")] = 0,
+    cohort: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A CSV of cases. For --synthetic, also a population, or none: phantoms."
+        ),
+    ] = None,
+    synthetic: Annotated[int, typer.Option(metavar="N", help="Draw so many variations.")] = 0,
     model: Annotated[str | None, typer.Option(help="The segmentation model to judge.")] = None,
     simulate_ct: Annotated[
         bool, typer.Option("--simulate-ct", help="Segment a CT that is made from the labels.")
@@ -61,10 +63,10 @@ def evaluate(
         max_curvature=route_curvature, radius=radius,
     )  # fmt: skip
     study = sp.Study().replace(
-        model=model, simulate_ct=simulate_ct, methods=_words(methods.lower()),
-        allowances=_words(allowances), structures=_words(structures), procedure=procedure,
-        waive=_words(waive), radius=radius, own_ends=own_ends, routes=needles,
-        radii=_numbers(radii), curvatures=_numbers(curvatures), seed=seed,
+        model=model, simulate_ct=simulate_ct, methods=methods.lower(),
+        allowances=allowances, structures=structures, procedure=procedure,
+        waive=waive, radius=radius, own_ends=own_ends, routes=needles,
+        radii=radii, curvatures=curvatures, seed=seed,
     )  # fmt: skip
     with progress_bar(lines_every=30) as progress:
         result = sp.evaluate(
@@ -88,14 +90,3 @@ def show_evaluation(result: Evaluation) -> None:
     for row in result.errors[:10]:
         say(f"Error in {row.case}: {row.message}")
     say(f"{result.basis} Errors: {len(result.errors)}. In brackets: 95% intervals.")
-
-
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in _words(text)]
-    except ValueError:
-        raise InputError(f"'{text}' is not a list of numbers, such as 0.5,0.75,1.") from None

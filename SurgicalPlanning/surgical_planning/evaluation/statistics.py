@@ -39,12 +39,16 @@ class Rate(NamedTuple):
         high = special.betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1.0
         return float(low), float(high)
 
+    @property
+    def fraction(self) -> str:
+        return f"{self.hits}/{self.total}"
+
     def __str__(self) -> str:
         if not self.total:
             return "-"
         low, high = self.interval
         span = f"{math.floor(1000 * low) / 10:g}–{math.ceil(1000 * high) / 10:g}"
-        return f"{self.hits}/{self.total} = {self.share:.1%} ({span})"
+        return f"{self.fraction} = {self.share:.1%} ({span})"
 
 
 class Mean(NamedTuple):

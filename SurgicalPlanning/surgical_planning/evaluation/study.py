@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from surgical_planning.anatomy.model import plain
 from surgical_planning.evaluation.routes import Routes
@@ -49,6 +49,17 @@ class Study(Strict):
     curvatures: Annotated[tuple[NonNegative, ...], Field(max_length=50)] = ()
     seed: Annotated[int, Field(ge=0)] = 0
     time_limit: Positive = 60.0
+
+    @field_validator(
+        "methods", "allowances", "structures", "waive", "radii", "curvatures", mode="before"
+    )
+    @classmethod
+    def _as_typed(cls, value: object, field: ValidationInfo) -> object:
+        """A list may be text with commas."""
+        if not isinstance(value, str):
+            return value
+        words = [word.strip() for word in value.split(",") if word.strip()]
+        return list(map(float, words)) if field.field_name in ("radii", "curvatures") else words
 
     @property
     def is_a_sweep(self) -> bool:

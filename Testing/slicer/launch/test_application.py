@@ -49,6 +49,10 @@ def test_the_segmentation_panel_works():
     run_all_of("segmenting")
 
 
+def test_the_cohort_panel_works():
+    run_all_of("cohorts")
+
+
 def test_the_tracking_panel_works():
     run_all_of("tracking_panel")
 

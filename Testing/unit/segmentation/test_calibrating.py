@@ -6,6 +6,8 @@ import pytest
 import surgical_planning as sp
 from support import voxel_anatomy
 from surgical_planning.anatomy.fields import Field
+from surgical_planning.evaluation.functional import evaluate_case
+from surgical_planning.evaluation.subjects import Listed
 from surgical_planning.segmentation.reaches import Score, calibrated, conformal_bound, scores_of
 from surgical_planning.segmentation.training.cases import read_cases
 from toy_body import toy_body, write_cases
@@ -80,3 +82,23 @@ def test_folds_let_every_person_count(toy_model, toy_cases, tmp_path):
     cases = read_cases(toy_cases)[:3]
     out = sp.train_segmentation(cases, tmp_path, settings, start_from=toy_model.folder, folds=2)
     assert {o.reach.people for o in sp.read_segmentation_model(out).description.structures} == {3}
+
+
+def test_a_model_is_judged_in_each_of_its_three_ways(toy_model, tmp_path):
+    scan, truth = toy_body(51)
+    sp.write_scan(scan, tmp_path / "ct.nrrd")
+    sp.write_segmentation(truth, tmp_path / "labels.seg.nrrd")
+    case = Listed("a", "a", tmp_path / "labels.seg.nrrd", scan=tmp_path / "ct.nrrd")
+    routes = sp.Routes(count=1, length=40, room=8, max_curvature=0.1)
+    study = sp.Study(
+        model=str(toy_model.folder), structures="ring", allowances="default", routes=routes
+    )
+    rows = evaluate_case(case, study, tmp_path)
+    assert [row.method for row in rows.outcomes] == [
+        "expert",
+        "raw",
+        "semi-automatic",
+        "regularised",
+    ]
+    assert (rows.outcomes[-1].status, rows.outcomes[-1].failed) == ("found", False)
+    assert rows.agreements[-1].dice > 0.8

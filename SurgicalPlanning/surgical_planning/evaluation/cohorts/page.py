@@ -33,12 +33,11 @@ def write_report(result: Evaluation, path: Path) -> None:
         lstrip_blocks=True,
     )
     rows = [] if result.study.is_a_sweep else result.outcomes
-    failed = sorted((row for row in rows if row.failed), key=_gravest_first)
     page = environment.get_template("study.html").render(
         result=result,
         people={name: scores(own) for name, own in grouped(rows, lambda row: row.person).items()},
         metrics=_metrics(result.agreements),
-        failed=failed,
+        failed=result.failures,
         plots={name: figures.as_image(figure) for name, figure in _plots(result, rows).items()},
         cut_short=sum(bool(row.cut_short) for row in result.outcomes),
         settings=result.study.model_dump(mode="json"),
@@ -48,10 +47,6 @@ def write_report(result: Evaluation, path: Path) -> None:
         version=__version__,
     )
     write_text(path, page)
-
-
-def _gravest_first(row: Outcome) -> tuple[bool, float]:
-    return row.allowance != DEFAULT, row.spare or 0.0
 
 
 def _metrics(agreements: Sequence[Agreement]) -> list[list[object]]:

@@ -11,18 +11,18 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from surgical_planning.errors import InputError
+from surgical_planning.evaluation.cohorts.choosing import cohort_of
 from surgical_planning.evaluation.cohorts.store import (
     PLANS,
     REPORT,
     STRUCTURES,
     Store,
-    stamp_of,
-    write_rows,
 )
 from surgical_planning.evaluation.rows import Agreement, Outcome, Rows
 from surgical_planning.evaluation.statistics import Rate, Scores, operable, scores
-from surgical_planning.evaluation.study import Study
-from surgical_planning.evaluation.subjects import Drawn, Subject, read_cohort
+from surgical_planning.evaluation.study import DEFAULT, Study
+from surgical_planning.evaluation.subjects import Subject
+from surgical_planning.evaluation.tables import write_rows
 from surgical_planning.planning.procedures.preset import list_procedures, read_procedure
 from surgical_planning.planning.warm_up import warm_up
 from surgical_planning.progress import Progress, part
@@ -50,12 +50,18 @@ class Evaluation:
         return operable(self.outcomes) if self.study.is_a_sweep else {}
 
     @property
+    def failures(self) -> list[Outcome]:
+        """The gravest first, of those with the default allowance and then of the rest."""
+        failed = (row for row in self.outcomes if row.failed)
+        return sorted(failed, key=lambda row: (row.allowance != DEFAULT, row.spare or 0.0))
+
+    @property
     def errors(self) -> list[Outcome]:
         return [row for row in self.outcomes if row.status == "error"]
 
 
 def evaluate(
-    cohort: str | os.PathLike[str],
+    cohort: str | os.PathLike[str] | None,
     out: str | os.PathLike[str],
     study: Study | None = None,
     *,
@@ -65,8 +71,9 @@ def evaluate(
     workers: int = 0,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Run a study over a CSV of cases, or over so many `synthetic` ones from a population's folder.
+    """Run a study over a CSV of cases, or over so many `synthetic` variations of them.
 
+    Synthetic cases can also come from a population's folder or, with no cohort, from phantoms.
     It writes plans.csv, structures.csv and report.html into `out`. Called again, it goes on where
     it was, and tries the cases that ended in an error once more. `workers=0` uses every core.
     """
@@ -78,8 +85,10 @@ def evaluate(
             f"There can be 0 to {MAX_SYNTHETIC:,} cases and 0 to {MAX_WORKERS} workers."
         )
     study = _located(study or Study())
-    subjects, basis = _cohort(Path(cohort).absolute(), study, synthetic, names)
+    source = None if cohort is None else Path(cohort).absolute()
+    cases = cohort_of(source, study, synthetic, names)
     store = Store(Path(out), study)
+    subjects, basis = cases(store.folder, part(progress))
     rows = _rows(subjects, study, store, scheduler, workers or _cores(), part(progress))
     outcomes = tuple(row for each in rows for row in each.outcomes)
     result = Evaluation(study, outcomes, tuple(a for each in rows for a in each.agreements), basis)
@@ -106,27 +115,6 @@ def _located(study: Study) -> Study:
         if study.procedure not in list_procedures() and Path(study.procedure).is_file():
             study = study.replace(procedure=str(Path(study.procedure).absolute()))
     return study
-
-
-def _cohort(
-    source: Path, study: Study, synthetic: int, names: Path | None
-) -> tuple[Sequence[Subject], str]:
-    if not synthetic:
-        if source.is_dir():
-            raise InputError(
-                f"{source}: give a CSV of cases, or say how many synthetic ones to draw."
-            )
-        listed = read_cohort(source, names)
-        people = len({case.person for case in listed})
-        return listed, f"Cases: {len(listed)}. People, as the table names them: {people}."
-    from surgical_planning.evaluation.synthetic.storing import read_population
-
-    if study.procedure:
-        raise InputError("A population has its own procedure, so give none.")
-    basis, stamp = read_population(source).basis, stamp_of([source])
-    return [
-        Drawn(source, stamp, n) for n in range(synthetic)
-    ], f"Synthetic cases: {synthetic:,}. {basis}"
 
 
 def _rows(

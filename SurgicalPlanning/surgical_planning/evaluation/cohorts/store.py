@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import hashlib
-import io
-import re
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -72,19 +69,3 @@ def stamp_of(paths: Iterable[Path], *words: str) -> str:
     files = [f for path in paths for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
     states = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
     return hashlib.sha256(ascii((states, words)).encode()).hexdigest()[:16]
-
-
-def write_rows(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, object]]) -> None:
-    stream = io.StringIO()
-    writer = csv.DictWriter(stream, list(columns), lineterminator="\n", extrasaction="ignore")
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
-    text = stream.getvalue()
-    write_text(path, text if text.isascii() else "\ufeff" + text)  # by this Excel knows UTF-8
-
-
-def _cell(value: object) -> object:
-    """A case may be named like a formula; the apostrophe keeps it text."""
-    if isinstance(value, str):
-        return re.sub(r"^(?=[=+\-@\s])|(?<=[;\t])(?=\s*[=+\-@])", "'", value)
-    return int(value) if isinstance(value, bool) else value

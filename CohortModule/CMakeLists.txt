@@ -1,0 +1,1 @@
+add_scripted_module(CohortModule)
