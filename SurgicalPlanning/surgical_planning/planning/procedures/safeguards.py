@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from surgical_planning.anatomy.model import Anatomy, Voxels
+from surgical_planning.anatomy.solids import count_cells
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
 from surgical_planning.planning.problem import Problem
@@ -46,10 +47,16 @@ def obstacles(case: Case) -> dict[str, float]:
 
 
 def _may_overlap(a: Shape, b: Shape) -> bool:
+    """By their cells, not by the layers that they happen to be stored in. Meshes always may."""
     low, high = overlap(a.box, b.box)
-    parts = [part for name in (*a.segments, *b.segments) for part in a.anatomy[name].parts]
-    layers = {part.layer if isinstance(part, Voxels) else part for part in parts}
-    return bool((low < high).all()) and len(layers) > 1
+    parts = [[part for name in each.segments for part in a.anatomy[name].parts] for each in (a, b)]
+    layers = {part.layer if isinstance(part, Voxels) else part for each in parts for part in each}
+    if not (low < high).all() or len(layers) == 1:
+        return False
+    ours, theirs = ([part for part in each if isinstance(part, Voxels)] for each in parts)
+    if [ours, theirs] != parts:
+        return True
+    return not 0 < count_cells(ours + theirs) == count_cells(ours) + count_cells(theirs)
 
 
 def label_notes(case: Case, waived: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import cases
 import surgical_planning as sp
 from support import voxel_anatomy
 from unit.planning.procedures import route_judges
@@ -167,3 +168,13 @@ def test_a_polygon_on_the_nodule_gives_goals_on_its_surface(chest):
     assert np.allclose(np.linalg.norm(offsets, axis=1), 4, atol=0.9)
     assert (offsets[:, 0] > 2).all()
     assert all(pose.direction[0] < -0.8 for pose in problem.goal.poses)
+
+
+def test_a_segment_beside_a_lumen_is_an_obstacle_only_if_they_share_a_cell():
+    apart = cases.arch()  # each structure in a layer of its own, as segmenting gives them
+    cells = apart["nerve"].parts[0].layer.labels
+    cells[10, 20, 10] = 1  # between the two limbs
+    assert sp.propose(apart, "aorta").avoid == {}
+    shared = cases.arch()
+    shared["nerve"].parts[0].layer.labels[30, 10, 12] = 1
+    assert list(sp.propose(shared, "aorta").avoid) == ["nerve"]
