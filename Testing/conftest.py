@@ -63,3 +63,13 @@ def run_command(monkeypatch, capsys):
         return stopped.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def own_steps():
+    """Forget the kinds of step that a test registers."""
+    from surgical_planning.pipeline.kinds import KINDS
+
+    yield
+    for name in [name for name, kind in KINDS.items() if kind.code]:
+        del KINDS[name]

@@ -21,6 +21,7 @@ from surgical_planning.cli.navigate import navigate, record, send_plan, serve
 from surgical_planning.cli.plan import plan
 from surgical_planning.cli.propose import propose
 from surgical_planning.cli.rig import rig_app
+from surgical_planning.cli.run import run
 from surgical_planning.cli.segment import regularize, segment
 from surgical_planning.cli.spatial import calibrate_camera, locate
 from surgical_planning.cli.synthesize import synthesize
@@ -43,6 +44,7 @@ app.command()(calibrate)
 app.command()(propose)
 app.command()(plan)
 app.command()(check)
+app.command()(run)
 app.command()(compare)
 app.command()(synthesize)
 app.command()(evaluate)

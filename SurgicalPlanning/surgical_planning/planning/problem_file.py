@@ -49,14 +49,19 @@ def write_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
         )
     if is_among(path, anatomy.files):
         raise InputError(f"{path}: this file is part of the anatomy. Choose another name.")
-    fields = {"anatomy": _relative(anatomy.source, path.parent.resolve())}
+    fields = {"anatomy": relative(anatomy.source, path.parent.resolve())}
     fields |= problem.model_dump(mode="json", exclude={"anatomy"}, exclude_defaults=True)
     write_text(path, versioned_text("problem", VERSION, fields))
 
 
-def _relative(source: Any, folder: Path) -> Any:
+def problem_fields(problem: Problem) -> dict[str, Any]:
+    """All that decides the plan, besides the anatomy."""
+    return problem.model_dump(mode="json", exclude={"anatomy", "notes"}, exclude_none=True)
+
+
+def relative(source: Any, folder: Path) -> Any:
     if isinstance(source, dict):
-        return {key: _relative(value, folder) for key, value in source.items()}
+        return {key: relative(value, folder) for key, value in source.items()}
     if not isinstance(source, Path):
         return source
     if source.anchor != folder.anchor:  # no relative path leads to another drive

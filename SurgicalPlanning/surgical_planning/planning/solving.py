@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from surgical_planning.planning.ports import canals
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.proofs import at_first_sight, by_exhaustion
 from surgical_planning.planning.result import Diagnosis, Plan, Timing, Trajectory
-from surgical_planning.planning.search import Budget, Search, examined
+from surgical_planning.planning.search import Budget, Candidate, Search, examined
 from surgical_planning.planning.task import Task
 from surgical_planning.planning.warm_up import warm_up
 from surgical_planning.progress import Progress
@@ -75,16 +76,8 @@ def plan(
         trajectories = canals(search, problem.ports.count)
         search.first_found_at = time.perf_counter()
     elif search.found:
-        lead = max(search.found, key=lambda candidate: candidate.slack)
-        if refine:
-            from surgical_planning.planning import optimiser  # CVXPY takes long to import
-
-            lead = min(search.found, key=lambda candidate: optimiser.cost(task, candidate))
-            lead = optimiser.optimise(task, lead, budget).candidate
         count = 1 if first_only else max_trajectories
-        trajectories = alternatives(
-            task, lead, search.found, budget, count=count, refine=refine, costs=costs
-        )
+        trajectories = _chosen(task, search.found, budget, count, refine=refine, costs=costs)
     if not trajectories and not diagnosis:
         diagnosis = _no_room(search)
     first = search.first_found_at - prepared if trajectories else None
@@ -99,6 +92,42 @@ def plan(
         seed,
         budget.ran_out,
     )
+
+
+def optimised(given: Plan, time_limit: float, count: int, progress: Progress | None) -> Plan:
+    """A plan after the optimiser, as if `plan` had found its paths. Canals stay as they are."""
+    if given.problem.ports or not given.trajectories:
+        return given
+    warm_up(progress)
+    task, began = Task(given.problem), time.perf_counter()
+    budget = Budget(began + time_limit, progress)
+    paths = (
+        examined(task, task.pair(t.start_pose, t.goal_pose), t.curve) for t in given.trajectories
+    )
+    found = [candidate for candidate in paths if candidate.valid]
+    if not (trajectories := found and _chosen(task, found, budget, count, refine=True)):
+        raise InputError("No path of this plan holds in its problem. Plan again.")
+    timing = replace(given.timing, total_s=given.timing.total_s + time.perf_counter() - began)
+    cut_short = given.cut_short or budget.ran_out
+    return replace(given, trajectories=tuple(trajectories), timing=timing, cut_short=cut_short)
+
+
+def _chosen(
+    task: Task,
+    found: Sequence[Candidate],
+    budget: Budget,
+    count: int,
+    *,
+    refine: bool,
+    costs: Sequence[Cost] = (),
+) -> list[Trajectory]:
+    lead = max(found, key=lambda candidate: candidate.slack)
+    if refine:
+        from surgical_planning.planning import optimiser  # CVXPY takes long to import
+
+        lead = min(found, key=lambda candidate: optimiser.cost(task, candidate))
+        lead = optimiser.optimise(task, lead, budget).candidate
+    return alternatives(task, lead, found, budget, count=count, refine=refine, costs=costs)
 
 
 def _refuse_a_path_of_no_length(problem: Problem) -> None:

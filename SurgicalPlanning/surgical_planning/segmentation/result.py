@@ -9,9 +9,21 @@ from typing import Literal
 
 from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.model import Anatomy, Mesh
+from surgical_planning.arrays import Array, Floats
 from surgical_planning.schema import Strict
 
 Status = Literal["found", "doubtful", "missing"]
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """`chances` are probabilities in 255ths, [class, k, j, i], with the background first.
+
+    `agreement` is, for each class, the mean Dice of each network's own labels with the vote's.
+    """
+
+    chances: Array
+    agreement: Floats
 
 
 class Finding(Strict):

@@ -20,7 +20,7 @@ from surgical_planning.segmentation.allowing import with_allowances
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
 from surgical_planning.segmentation.regularising import Regulariser
-from surgical_planning.segmentation.result import Segmentation
+from surgical_planning.segmentation.result import Segmentation, Vote
 from surgical_planning.segmentation.shapes.hints import Hint
 from surgical_planning.segmentation.shapes.pasm import Start
 from surgical_planning.segmentation.solid import likely
@@ -39,12 +39,14 @@ def segment(
     start: Start = "nonrigid",
     partial: bool = False,
     device: str = "auto",
+    vote: Vote | None = None,
     progress: Progress | None = None,
 ) -> Segmentation:
     """Find a model's structures in a CT, or refuse a scan that the model is not for.
 
     `hints` start structures from a box or three points; with `networks="none"`, only those are
     fitted, to the scan alone. `partial` accepts a scan that shows few of the model's structures.
+    A `vote` that the networks gave earlier, on the same scan, is used in place of running them.
     """
     check_choice("networks", networks, Networks)
     check_choice("start", start, Start)
@@ -62,12 +64,7 @@ def segment(
     }
     beliefs, agreement, probabilities = dict[str, Field | None](), dict[str, float](), {}
     if networks != "none":
-        require("segment", "torch", "monai")
-        from surgical_planning.segmentation.networks.ensemble import run_networks
-
-        vote = run_networks(
-            image, description, model.folder, networks, device, part(progress, 0.1, 0.75)
-        )
+        vote = vote or vote_on(image, model, networks, device, part(progress, 0.1, 0.75))
         for number, name in enumerate(organs, 1):
             beliefs[name] = belief_in(vote.chances, number, image.grid)
             agreement[name] = float(vote.agreement[number])
@@ -98,6 +95,13 @@ def segment(
         raw,
         lambda: meshes_of(outcomes, grid),
     )
+
+
+def vote_on(image: Field, model: Model, networks: str, device: str, progress: Progress) -> Vote:
+    require("segment", "torch", "monai")
+    from surgical_planning.segmentation.networks.ensemble import run_networks
+
+    return run_networks(image, model.description, model.folder, networks, device, progress)
 
 
 def check_choice(option: str, value: str, choices: object) -> None:

@@ -48,10 +48,12 @@ def _shape(extent: Floats, spacing: Floats) -> tuple[int, int, int]:
     return i, j, k
 
 
-def rescaled(scan: Field, spacing: Floats, limits: tuple[float, float]) -> Field:
+def rescaled(
+    scan: Field, spacing: Floats, limits: tuple[float, float], tolerance: float = SPACING_TOLERANCE
+) -> Field:
     """Resampled along its own axes, a few slices at a time. NaN becomes the lower limit."""
     grid = scan.grid
-    near_enough = np.abs(np.log(grid.spacing / spacing)) < math.log(SPACING_TOLERANCE)
+    near_enough = np.abs(np.log(grid.spacing / spacing)) < math.log(tolerance)
     shape = _shape(grid.spacing * grid.shape, np.where(near_enough, grid.spacing, spacing))
     along_i, along_j, along_k = map(_overlaps, shape, grid.shape)
     total = np.zeros(shape[::-1], np.float32)

@@ -10,7 +10,8 @@ from surgical_planning.learning.weights import device_named, read_weights
 from surgical_planning.progress import Progress
 from surgical_planning.segmentation.description import Description
 from surgical_planning.segmentation.networks.unet import UNet
-from surgical_planning.segmentation.networks.voting import Vote, vote
+from surgical_planning.segmentation.networks.voting import vote
+from surgical_planning.segmentation.result import Vote
 
 
 def run_networks(

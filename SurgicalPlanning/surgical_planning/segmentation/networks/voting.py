@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -14,24 +13,14 @@ from torch.nn import functional
 
 from surgical_planning.anatomy.fields import Box, Field
 from surgical_planning.anatomy.scan import AIR
-from surgical_planning.arrays import Array, Floats
+from surgical_planning.arrays import Array
 from surgical_planning.progress import Progress
 from surgical_planning.segmentation.description import Description, Network
 from surgical_planning.segmentation.networks.unet import UNet
+from surgical_planning.segmentation.result import Vote
 
 _TILE_VALUES = 36_000_000  # voxels times classes; a few such arrays are all that a tile needs
 _HALO = 16
-
-
-@dataclass(frozen=True, eq=False)
-class Vote:
-    """`chances` are probabilities in 255ths, [class, k, j, i], with the background first.
-
-    `agreement` is, for each class, the mean Dice of each network's own labels with the vote's.
-    """
-
-    chances: Array
-    agreement: Floats
 
 
 @torch.inference_mode()

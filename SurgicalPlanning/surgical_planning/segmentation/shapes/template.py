@@ -34,7 +34,7 @@ def template_of(mask: Field, voxel: float) -> ShapeModel | None:
         area / (0.87 * min(voxel, 0.7 * rough.thickness) ** 2), _FEWEST_LANDMARKS, _MOST_LANDMARKS
     )
     for more in 1.12 ** np.arange(8):  # where a shape is thin, too few points pinch it
-        even = _remeshed(surface, int(count * more))
+        even = remeshed(surface, int(count * more))
         if Net(even.triangles).is_closed():
             return _shape(even)
     return None
@@ -47,7 +47,7 @@ def _largest(mesh: Mesh) -> Mesh:
     return Mesh(mesh.vertices[used], renumbered.reshape(-1, 3))
 
 
-def _remeshed(mesh: Mesh, count: int) -> Mesh:
+def remeshed(mesh: Mesh, count: int) -> Mesh:
     """By approximated centroidal Voronoi diagrams (Valette and Chassery, 2004)."""
     warnings.filterwarnings("ignore", module="pyacvd")  # of its own use of PyVista
     clustering = pyacvd.Clustering(

@@ -1,0 +1,102 @@
+"""From a problem to a plan and its report."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+import surgical_planning as sp
+from surgical_planning.anatomy.scan import Scan
+from surgical_planning.errors import InputError
+from surgical_planning.pipeline.context import Origin, StepContext
+from surgical_planning.pipeline.digests import file_digest
+from surgical_planning.pipeline.kinds import NAME, shipped
+from surgical_planning.pipeline.values import Written
+from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.result import Plan
+from surgical_planning.schema import Positive
+
+_WITH_A_MODEL = ("networks", "pasm", "regularize")
+
+
+@shipped("plan")
+def plan(
+    problem: Problem,
+    context: StepContext,
+    *,
+    seed: NonNegativeInt = 0,
+    time_limit: Positive = 5.0,
+    planner: str = "guided",
+    effort: PositiveInt = 1,
+    max_trajectories: PositiveInt = 5,
+    optimise: bool = True,
+) -> Plan:
+    """Searches for certified paths, and optimises the best unless told not to."""
+    return sp.plan(
+        problem,
+        seed=seed,
+        time_limit=time_limit,
+        planner=planner,
+        effort=effort,
+        max_trajectories=max_trajectories,
+        optimise=optimise,
+        threads=context.threads,
+        progress=context.progress,
+    )
+
+
+@shipped("optimise")
+def optimise(
+    plan: Plan,
+    context: StepContext,
+    *,
+    time_limit: Positive = 5.0,
+    max_trajectories: PositiveInt = 5,
+) -> Plan:
+    """Improves a plan's best path with the convex optimiser, and certifies it again."""
+    from surgical_planning.planning.solving import optimised
+
+    return optimised(plan, time_limit, max_trajectories, context.progress)
+
+
+@shipped("report")
+def report(
+    plan: Plan,
+    context: StepContext,
+    scan: Scan | None = None,
+    *,
+    folder: Annotated[str, Field(pattern=f"^({NAME.pattern})?$")] = "",
+    html: bool = True,
+    identify: bool = False,
+    confirmed: bool = False,
+) -> Written:
+    """Writes the plan, its curves and tubes, and the report, in the run's folder or one within."""
+    from surgical_planning.planning.procedures.proposal import UNCONFIRMED
+
+    notes = dict.fromkeys([*plan.problem.notes, *context.notes])
+    said = [note for note in notes if not (confirmed and note.endswith(UNCONFIRMED.format("")))]
+    origins = context.made_from
+    for file, digest in (each for origin in origins for each in origin.files.items()):
+        if file_digest(file) != digest:
+            raise InputError(f"{file} has changed since it was read. Read it again.")
+    files = sp.save(
+        replace(plan, problem=plan.problem.replace(notes=said)),
+        context.out / folder,
+        report=html,
+        keep=context.keep,
+        scan=scan,
+        inputs={f"read by {o.name}": o.files for o in origins if o.kind not in _WITH_A_MODEL},
+        models=dict.fromkeys(o.parameters["model"] for o in origins if o.kind in _WITH_A_MODEL),
+        settings={o.name: _settings(o) for o in origins},
+        identify=identify,
+    )
+    return Written.of(files)
+
+
+def _settings(origin: Origin) -> dict[str, Any]:
+    """A problem and its changes are told of elsewhere on the page."""
+    told = origin.kind in ("problem", "adjust")
+    given = {k: v for k, v in origin.parameters.items() if not told and v not in ((), {})}
+    return ({} if origin.name == origin.kind else {"kind": origin.kind}) | given

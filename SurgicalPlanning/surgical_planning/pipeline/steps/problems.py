@@ -1,0 +1,98 @@
+"""From an anatomy to a problem, and changes to that."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
+
+import surgical_planning as sp
+from surgical_planning.anatomy.model import Anatomy
+from surgical_planning.errors import InputError
+from surgical_planning.pipeline.kinds import shipped
+from surgical_planning.pipeline.patches import in_words, patched
+from surgical_planning.planning.problem import Name, Opening, Problem
+from surgical_planning.planning.problem_file import problem_fields
+from surgical_planning.schema import NonNegative, Point, Positive, validated
+
+Points = Point | list[Point]
+
+
+def _name_or_file(procedure: str) -> str | Path:
+    return Path(procedure) if Path(procedure).suffix or "/" in procedure else procedure
+
+
+@shipped("propose")
+def propose(
+    anatomy: Anatomy,
+    *,
+    procedure: Annotated[str, AfterValidator(_name_or_file)],
+    side: Literal["left", "right"] | None = None,
+    target: str | Points | None = None,
+    entry: Points | None = None,
+    entry_anchor: Point | None = None,
+    target_anchor: Point | None = None,
+    waive: tuple[str, ...] = (),
+    radius: Positive | None = None,
+    names: dict[str, list[str]] | None = None,
+    checked: bool = False,
+    registration: NonNegative = 0.0,
+    tracking: NonNegative = 0.0,
+) -> Problem:
+    """Finds a procedure's start, goal and margins from the anatomy."""
+    return sp.propose(**locals())
+
+
+@shipped("problem")
+def pose(anatomy: Anatomy, *, keys: dict[str, Any]) -> Problem:
+    """Poses a problem by hand, from the keys of a problem file."""
+    return validated(Problem, keys | {"anatomy": anatomy})
+
+
+@shipped("adjust")
+def adjust(problem: Problem, *, changes: dict[str, Any]) -> Problem:
+    """Changes keys of the problem, as in {"instrument": {"radius": 0.8}}. null removes one."""
+    fields = patched(problem_fields(problem), changes)
+    told = [f"Changed by the user: {change}." for change in in_words(changes)]
+    notes = [*problem.notes, *told]
+    return validated(Problem, fields | {"anatomy": problem.anatomy, "notes": notes})
+
+
+@shipped("open-valve")
+def open_valve(
+    problem: Problem,
+    *,
+    between: tuple[Name, Name] | None = None,
+    leaflets: tuple[Name, ...] = (),
+    position: Point | None = None,
+    radius: Positive | None = None,
+) -> Problem:
+    """Opens a ball between two lumina or, in a pool, in leaflets. It is found unless placed."""
+    from surgical_planning.anatomy.openings.valves import valve_between, valve_of
+
+    if not (lumen := problem.stay_inside):
+        raise InputError("The problem stays inside nothing, so it has no valve to open.")
+    if between:
+        sp.warm_up(optimiser=False)
+        ball = valve_between(problem.anatomy, between[:1], between[1:])
+    elif leaflets:
+        ball = valve_of(problem.anatomy, leaflets)
+    elif not (position and radius):
+        raise InputError("Give 'between' or 'leaflets', or else a position and a radius.")
+    opening = Opening(
+        position=position or tuple(ball.centre.round(2).tolist()),
+        radius=radius or round(ball.radius, 1),
+        leaflets=leaflets,
+    )
+    joined = [name for name in between or () if name not in lumen.structures]
+    place = ", ".join(f"{coordinate:.1f}" for coordinate in opening.position)
+    notes = [f"A valve is opened within {opening.radius:g} mm of RAS ({place}). Confirm its place."]
+    notes += [f"The path may now run inside {name}." for name in joined]
+    return problem.replace(
+        stay_inside=lumen.replace(
+            structures=[*lumen.structures, *joined], openings=[*lumen.openings, opening]
+        ),
+        avoid={n: m for n, m in problem.avoid.items() if n not in (*joined, *leaflets)},
+        notes=[*problem.notes, *notes],
+    )

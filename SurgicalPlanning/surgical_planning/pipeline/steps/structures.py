@@ -1,0 +1,156 @@
+"""From a CT, or from files, to an anatomy."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, NonNegativeInt
+
+import surgical_planning as sp
+from surgical_planning.anatomy.model import Allowance, Anatomy, Structure
+from surgical_planning.anatomy.scan import Scan
+from surgical_planning.errors import InputError
+from surgical_planning.files import is_among
+from surgical_planning.pipeline.context import StepContext
+from surgical_planning.pipeline.digests import json_digest
+from surgical_planning.pipeline.kinds import shipped
+from surgical_planning.pipeline.values import Chances, Written
+from surgical_planning.schema import NonNegative, validated
+from surgical_planning.segmentation.result import Segmentation
+from surgical_planning.shipped import shipped_models
+
+
+def _name_or_folder(model: str) -> str | Path:
+    return model if model.lower() in shipped_models("segmentation") else Path(model)
+
+
+Model = Annotated[str, AfterValidator(_name_or_folder)]
+Start = Literal["nonrigid", "rigid"]
+
+
+@shipped("labels", reads=True)
+def read(
+    context: StepContext,
+    *,
+    path: Path | None = None,
+    names: Path | None = None,
+    meshes: Path | dict[str, Path] | None = None,
+    space: Literal["RAS", "LPS"] | None = None,
+    sheets: list[str] | None = None,
+    allowances: dict[str, tuple[NonNegative, NonNegative]] | None = None,
+    notes: tuple[str, ...] = (),
+) -> Anatomy:
+    """Reads a label map, a folder of masks, or meshes.
+
+    A mesh file cannot carry an allowance, so `allowances` gives it: outward, then inward.
+    """
+    more = {"names": names, "meshes": meshes, "space": space, "sheets": sheets}
+    anatomy = sp.read_anatomy({"labels": path} | more if any(more.values()) or not path else path)
+    stated = (
+        Structure(anatomy[name].name, (), allowance=Allowance(*figures))
+        for name, figures in (allowances or {}).items()
+    )
+    context.notes.extend(notes)
+    return Anatomy.of([*anatomy.structures.values(), *stated], anatomy.grid, files=anatomy.files)
+
+
+@shipped("phantom")
+def phantom(*, seed: NonNegativeInt = 0, side: Literal["left", "right"] = "right") -> Anatomy:
+    """Generates the labels of a temporal bone, which is no patient's."""
+    return sp.temporal_bone(seed, side=side).anatomy
+
+
+@shipped("networks")
+def networks(
+    scan: Scan,
+    context: StepContext,
+    *,
+    model: Model,
+    which: Literal["all", "planes", "volume"] = "all",
+    device: str = "auto",
+) -> Chances:
+    """Runs a model's U-Nets, which give each voxel's chance of being each structure."""
+    from surgical_planning.segmentation import refusal, segmenting, working
+
+    chosen = sp.read_segmentation_model(model)
+    refusal.check_suits(scan, chosen.description)
+    image = working.working_image(scan, chosen.spacing)
+    vote = segmenting.vote_on(image, chosen, which, device, context.progress)
+    colours = {organ.name: organ.colour for organ in chosen.description.structures}
+    return Chances(vote, image.grid, colours, _identity(chosen), which)
+
+
+@shipped("pasm")
+def pasm(
+    scan: Scan,
+    context: StepContext,
+    chances: Chances | None = None,
+    *,
+    model: Model,
+    hints: dict[str, dict[str, Any]] | None = None,
+    start: Start = "nonrigid",
+    partial: bool = False,
+) -> Anatomy:
+    """Fits the model's shapes to the networks' chances, or from hints to the scan alone."""
+    from surgical_planning.segmentation.working import working_image
+
+    chosen = sp.read_segmentation_model(model)
+    if chances and chances.model != _identity(chosen):
+        raise InputError("The networks are another model's. Give both steps the same.")
+    if chances and (grid := working_image(scan, chosen.spacing).grid):
+        same = grid.shape == chances.grid.shape and (grid.corners() == chances.grid.corners()).all()
+        if not same:
+            raise InputError("The networks saw another scan than this step. Give both the same.")
+    result = sp.segment(
+        scan,
+        chosen,
+        hints={name: validated(sp.Hint, hint, name) for name, hint in (hints or {}).items()},
+        networks=chances.which if chances else "none",
+        vote=chances and chances.vote,
+        start=start,
+        partial=partial,
+        progress=context.progress,
+    )
+    return _told_of(result, context)
+
+
+@shipped("regularize")
+def regularize(
+    anatomy: Anatomy,
+    context: StepContext,
+    scan: Scan | None = None,
+    *,
+    model: Model,
+    names: dict[str, str] | None = None,
+    start: Start = "nonrigid",
+) -> Anatomy:
+    """Makes another tool's labels whole with a model's shapes. No labelled voxel is lost."""
+    options = {"scan": scan, "names": names, "start": start, "progress": context.progress}
+    return _told_of(sp.regularize(anatomy, model, **options), context)
+
+
+@shipped("write")
+def write(image: Scan | Anatomy, context: StepContext) -> Written:
+    """Writes a scan as NAME.nrrd, or labels as NAME.seg.nrrd, where NAME is this step's."""
+    is_scan = isinstance(image, Scan)
+    path = context.out / f"{context.name}{'' if is_scan else '.seg'}.nrrd"
+    if is_among(path, context.keep):
+        raise InputError(f"{path}: this file is an input. Give the step another name.")
+    (sp.write_scan if is_scan else sp.write_segmentation)(image, path)
+    return Written.of([path])
+
+
+def _identity(model: Any) -> str:
+    return json_digest(model.description.model_dump())
+
+
+def _told_of(result: Segmentation, context: StepContext) -> Anatomy:
+    context.findings.update(result.findings)
+    context.notes.extend(result.notes)
+    context.notes.extend(
+        f"Segmenting, {name} is {finding.status}: {' '.join(finding.doubts)}"
+        for name, finding in result.findings.items()
+        if finding.status != "found"
+    )
+    return result.anatomy
