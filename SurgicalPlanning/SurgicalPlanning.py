@@ -1,4 +1,4 @@
-"""The Surgical Planning module: set-up, the worker's settings and the sample data.
+"""The Surgical Planning module: the guided workflow, its pipeline, set-up and the sample data.
 
 Slicer loads this file as it starts, so all else is imported on first use.
 """
@@ -26,7 +26,8 @@ class SurgicalPlanning(ScriptedLoadableModule):
         parent.categories = [translate("qSlicerAbstractCoreModule", "Surgical Planning")]
         parent.contributors = ["The SurgicalPlanning contributors"]
         parent.helpText = _(
-            "Installs what planning needs, sets up its worker, and loads a phantom to try it on."
+            "Leads from a CT to a reviewed plan and its report. Press Run all, or take the five "
+            "stages one by one. The Pipeline tab shows the steps behind them."
         )
         parent.acknowledgementText = _("Research software, not a medical device.")
         slicer.app.connect("startupCompleted()", self._register_sample_data)
@@ -55,26 +56,27 @@ class SurgicalPlanning(ScriptedLoadableModule):
 
 class SurgicalPlanningWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from SurgicalPlanningLib.widgets.set_up_panel import SetUpPanel
+        from SurgicalPlanningLib.workflow.panel.whole import Panel
 
         super().setup()
-        self.panel = SetUpPanel()
-        self.layout.addWidget(self.panel.widget)
-        self.layout.addStretch(1)
+        self.panel = Panel(self.layout)
 
     def enter(self) -> None:
-        self.panel.refresh()
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.leave()
 
     def cleanup(self) -> None:
-        self.panel.runner.stop()
+        self.panel.close()
 
 
 def __getattr__(name: str) -> Any:
     if name != "SurgicalPlanningLogic":
         raise AttributeError(name)
-    from SurgicalPlanningLib.set_up import SetUpLogic
+    from SurgicalPlanningLib.workflow.logic import WorkflowLogic
 
-    return SetUpLogic
+    return WorkflowLogic
 
 
 class SurgicalPlanningTest(ScriptedLoadableModuleTest):

@@ -24,18 +24,23 @@ from SurgicalPlanningLib.worker.operation import Steps, ask
 from SurgicalPlanningLib.worker.shared import new_worker
 
 Folder = str | os.PathLike[str]
-_FAINT = ("bone", "dura", "sinus_and_dura")
-_SHAPELESS = (*_FAINT, "round_window")
-_BONE_WINDOW = 4000, 700
+FAINT = ("bone", "dura", "sinus_and_dura")
+_SHAPELESS = (*FAINT, "round_window")
+BONE_WINDOW, _BODY_WINDOW = (4000, 700), (1000, 150)
+
+
+def add_scan(scan: Fields, name: str, window: tuple[float, float] = _BODY_WINDOW) -> Node:
+    node = add_node("ScalarVolume", slicer.mrmlScene.GetUniqueNameByString(name))
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(scan["ijk_to_ras"]))
+    slicer.util.updateVolumeFromArray(node, scan["values"])
+    node.GetDisplayNode().AutoWindowLevelOff()
+    node.GetDisplayNode().SetWindowLevel(*window)
+    return node
 
 
 def phantom_ct(seed: int = 0, spacing: float = 0.25, side: str = "right") -> Steps[Node]:
     scan = yield from ask("phantom_ct", seed=seed, spacing=spacing, side=side)
-    node = add_node("ScalarVolume", slicer.mrmlScene.GetUniqueNameByString("Phantom CT"))
-    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(scan["ijk_to_ras"]))
-    slicer.util.updateVolumeFromArray(node, scan["values"])
-    node.GetDisplayNode().AutoWindowLevelOff()
-    node.GetDisplayNode().SetWindowLevel(*_BONE_WINDOW)
+    node = add_scan(scan, "Phantom CT", BONE_WINDOW)
     Case.of(node).write("model", models.PHANTOM_MODEL)
     return node
 
@@ -148,14 +153,14 @@ def _segmentation(node: Node) -> Node:
 
 def _kept(case: Case, frame: Frame, job: str, options: dict[str, Any]) -> Steps[Node]:
     anchor, nodes = frame.anchor, []
-    before = _state(anchor)
+    before = state_of(anchor)
     answer = yield from ask(job, to_world=frame.matrix, **options)
     try:
         for key, name in (("anatomy", "segmented"), ("raw", "raw")):
             if answer[key]:
-                nodes += yield from add_anatomy(answer[key], f"{anchor.GetName()} {name}", _FAINT)
+                nodes += yield from add_anatomy(answer[key], f"{anchor.GetName()} {name}", FAINT)
                 nodes[-1].SetAndObserveTransformNodeID(anchor.GetTransformNodeID())
-        if not in_scene(case.node) or _state(anchor) != before:
+        if not in_scene(case.node) or state_of(anchor) != before:
             raise ChangedError("The input changed while it was being segmented. Try again.")
     except BaseException:
         for node in nodes:
@@ -170,7 +175,7 @@ def _kept(case: Case, frame: Frame, job: str, options: dict[str, Any]) -> Steps[
     return nodes[0]
 
 
-def _state(anchor: Node) -> Hashable:
+def state_of(anchor: Node) -> Hashable:
     if not in_scene(anchor):
         return None
     if is_segmentation(anchor):

@@ -10,6 +10,7 @@ import slicer
 Value = TypeVar("Value")
 
 WORKER_PYTHON, THREADS, ROLES = "WorkerPython", "Threads", "RememberedRoles"
+OWN_STEPS = "OwnSteps"
 _without_an_application: dict[str, str] = {}
 
 

@@ -102,6 +102,10 @@ class TrajectoryLogic:
 
     def plan(self) -> Outcome:
         self._run(work.plan(self.view))
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
+        """Of the last planning, whether or not that is still current."""
         plan = self.case.read("result")["plan"]
         tube = self.case.reference("tube") if plan["trajectories"] else None
         return Outcome(plan["status"], plan["trajectories"], plan.get("diagnosis"), tube)

@@ -81,14 +81,18 @@ def plan(view: View) -> Steps[None]:
         problem, asked = yield from posed(view)
         options["threads"] = preferences.read(preferences.THREADS, 1)
         answer = yield from case.anatomy.ask("plan", show_first, problem=problem, options=options)
-        with view.changing():
-            view.preview = None
-            case.write("result", answer | asked | {"problem": problem, "options": options})
-            case.write("chosen", 0)
-            view.show_proposed_ends()
+        keep_result(view, answer | asked | {"problem": problem, "options": options})
     finally:
         if view.preview and not view.dragged:
             view.show_preview(None)
+
+
+def keep_result(view: View, result: Fields, chosen: int = 0) -> None:
+    with view.changing():
+        view.preview = None
+        view.case.write("result", result)
+        view.case.write("chosen", chosen)
+        view.show_proposed_ends()
 
 
 def drag(view: View) -> Steps[None]:
@@ -138,8 +142,8 @@ def export(view: View, folder: File) -> Steps[list[Path]]:
         "export_plan",
         problem=case.with_cautions(result["problem"]),
         plan=result["plan"],
-        folder=_absolute(folder),
-        keep=_input_files(case),
+        folder=absolute(folder),
+        keep=input_files(case),
         scan=source_scan(case.references("anatomy")),
         settings=result.get("options", {}),
     )
@@ -147,7 +151,7 @@ def export(view: View, folder: File) -> Steps[list[Path]]:
 
 
 def load_problem(view: View, path: File) -> Steps[None]:
-    loaded = yield from ask("read_problem", path=_absolute(path))
+    loaded = yield from ask("read_problem", path=absolute(path))
     nodes = yield from add_anatomy(loaded["anatomy"], Path(path).stem)
     with view.changing():
         editing.start_afresh(view.case, None)
@@ -165,8 +169,8 @@ def save_problem(view: View, path: File) -> Steps[None]:
     yield from case.anatomy.ask(
         "write_problem",
         problem=case.with_cautions(problem),
-        path=_absolute(path),
-        keep=_input_files(case),
+        path=absolute(path),
+        keep=input_files(case),
     )
 
 
@@ -175,11 +179,11 @@ def _refuse_if_changed(case: Case, asked: Fields) -> None:
         raise ChangedError("The case changed while it was being prepared. Try again.")
 
 
-def _absolute(path: File) -> str:
+def absolute(path: File) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _input_files(case: Case) -> list[str]:
+def input_files(case: Case) -> list[str]:
     """The files that nodes were read from, which no output may replace."""
     stored = (node.GetFileName() for node in slicer.util.getNodesByClass("vtkMRMLStorageNode"))
     return [*case.read("input_files", []), *filter(None, stored)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import qt
 from slicer.i18n import tr as _
@@ -38,7 +38,7 @@ class ModelSection(Section):
         known = dict.fromkeys(filter(None, [*models.known_models(), source]))
         fill_choices(ui.model, [(_("None"), None), *((Path(m).name, m) for m in known)], source)
         ui.model.setToolTip(source or "")
-        model = self._described(source)
+        model = described(source, ui.about)
         names = model.structures if model else []
         current = choice_of(ui.structure)
         fill_choices(ui.structure, [(spoken(name), name) for name in names], current)
@@ -57,21 +57,6 @@ class ModelSection(Section):
             self.panel.logic.set_model(model)
         else:
             self.case.write("model", None)
-
-    def _described(self, source: str | None) -> models.Summary | None:
-        try:
-            model = models.summary(source) if source else None
-        except InputError as error:
-            say(self.ui.about, str(error), Tone.BAD)
-            return None
-        if not model:
-            say(self.ui.about, "")
-        elif model.simulated_only:
-            say(self.ui.about, _("Trained on simulated CT only: not for patients."), Tone.CAUTION)
-        else:
-            names = ", ".join(map(spoken, model.structures))
-            say(self.ui.about, ": ".join(filter(None, [model.body_part.capitalize(), names])))
-        return model
 
     def _browse(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, _("A model's folder")):
@@ -99,3 +84,19 @@ class ModelSection(Section):
     def _regularize(self) -> None:
         steps = work.regularize(self.case, chosen_node(self.ui.labels))
         self.panel.segment(steps, _("Regularising"))
+
+
+def described(source: str | None, label: Any) -> models.Summary | None:
+    try:
+        model = models.summary(source) if source else None
+    except InputError as error:
+        say(label, str(error), Tone.BAD)
+        return None
+    if not model:
+        say(label, "")
+    elif model.simulated_only:
+        say(label, _("Trained on simulated CT only: not for patients."), Tone.CAUTION)
+    else:
+        names = ", ".join(map(spoken, model.structures))
+        say(label, ": ".join(filter(None, [model.body_part.capitalize(), names])))
+    return model

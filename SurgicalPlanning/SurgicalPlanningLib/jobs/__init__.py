@@ -13,12 +13,20 @@ from surgical_planning.errors import InputError, suggestion
 _JOBS = {
     "anatomies": ["load_anatomy"],
     "bending": ["cell_surfaces"],
+    "cases": [
+        "read_case",
+        "run_steps",
+        "step_kinds",
+        "write_case",
+        "write_labels_input",
+        "write_scan_input",
+    ],
     "cohorts": ["evaluate", "read_failure"],
     "files": ["export_plan", "read_problem", "write_problem"],
     "labelling": ["freeze_frame", "save_label"],
     "live": ["close_source", "live_step", "open_source", "record"],
     "live_guidance": ["film_drill", "guide", "send_plan"],
-    "plans": ["check", "judge_ends", "plan", "preview"],
+    "plans": ["changes", "check", "judge_ends", "plan", "preview", "take_plan"],
     "proposals": ["list_procedures", "propose"],
     "rigs": [
         "calibrate_camera",

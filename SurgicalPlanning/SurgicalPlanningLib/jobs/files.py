@@ -15,6 +15,7 @@ from surgical_planning.files import is_among
 from surgical_planning.planning.allowances import WALL, Allowances, allowed
 from surgical_planning.planning.plan_file import plan_from
 from surgical_planning.planning.problem import Problem
+from surgical_planning.planning.result import Plan
 from surgical_planning.report.saving import is_of_the_problem
 from SurgicalPlanningLib.jobs import grids, presenting
 from SurgicalPlanningLib.jobs.anatomies import problem_on
@@ -41,7 +42,15 @@ def export_plan(
 ) -> list[str]:
     """The plan comes from a scene, which anyone may have edited, so it is certified again."""
     caller.progress(0, "Certifying the plan again")
-    stored = plan_from(plan, problem_on(anatomy, problem))
+    stored = certified_again(plan, problem_on(anatomy, problem))
+    caller.progress(0.3, "Writing the files")
+    ct = scan_of(scan) if scan else None
+    ct = ct if ct and is_of_the_problem(ct, stored.problem) else None
+    return list(map(str, sp.save(stored, folder, keep=keep, scan=ct, settings=settings)))
+
+
+def certified_again(plan: Fields, problem: Problem) -> Plan:
+    stored = plan_from(plan, problem)
     for number, trajectory in enumerate(stored.trajectories, 1):
         fresh = sp.check(stored.problem, trajectory)
         drift = [trajectory.clearance.get(n, 1e9) - gap for n, gap in fresh.clearance.items()]
@@ -51,10 +60,7 @@ def export_plan(
             or max([*drift, abs(fresh.points - trajectory.points).max()]) > AGREEMENT
         ):
             raise InputError(f"Trajectory {number} does not hold on this anatomy. Plan again.")
-    caller.progress(0.3, "Writing the files")
-    ct = scan_of(scan) if scan else None
-    ct = ct if ct and is_of_the_problem(ct, stored.problem) else None
-    return list(map(str, sp.save(stored, folder, keep=keep, scan=ct, settings=settings)))
+    return stored
 
 
 def read_problem(caller: Caller, path: str) -> Fields:
@@ -62,10 +68,7 @@ def read_problem(caller: Caller, path: str) -> Fields:
     caller.progress(0, "Reading the problem")
     problem = sp.read_problem(path)
     return {
-        "given": {
-            "fields": problem.model_dump(mode="json", exclude={"anatomy"}, exclude_none=True),
-            "structures": list(problem.anatomy.structures),
-        },
+        "given": presenting.given(problem),
         "anatomy": presenting.anatomy(problem.anatomy),
         "files": list(map(str, problem.anatomy.files)),
     }
@@ -81,9 +84,9 @@ def write_problem(
         raise InputError(f"{file}: the name of a problem file ends in .json, and not in .mrk.json.")
     if is_among(file, keep):
         raise InputError(f"{file}: this file is an input. Choose another name.")
-    folder = _new_folder(file)
+    folder = new_folder(file, "anatomy")
     try:
-        source, notes = _write_anatomy(posed.anatomy, folder)
+        source, notes = write_anatomy(posed.anatomy, folder)
         saved = dataclasses.replace(posed.anatomy, source=source)
         changes = {"anatomy": saved, "notes": posed.notes + notes, "allowance": _stated(posed)}
         sp.write_problem(posed.replace(**changes), file)
@@ -105,16 +108,16 @@ def _stated(problem: Problem) -> Allowances:
     return chosen.replace(structures=chosen.structures | figures)
 
 
-def _new_folder(file: Path) -> Path:
-    folder, number = file.with_name(f"{file.stem}-anatomy"), 1
+def new_folder(file: Path, ending: str) -> Path:
+    folder, number = file.with_name(f"{file.stem}-{ending}"), 1
     while folder.exists():
         number += 1
-        folder = file.with_name(f"{file.stem}-anatomy-{number}")
+        folder = file.with_name(f"{file.stem}-{ending}-{number}")
     folder.mkdir(parents=True)
     return folder.resolve()
 
 
-def _write_anatomy(anatomy: Anatomy, folder: Path) -> tuple[Fields, tuple[str, ...]]:
+def write_anatomy(anatomy: Anatomy, folder: Path) -> tuple[Fields, tuple[str, ...]]:
     labelled, meshes, sheets = [], {}, []
     for number, (name, structure) in enumerate(anatomy.structures.items(), 1):
         own = [part for part in structure.parts if isinstance(part, Mesh)]

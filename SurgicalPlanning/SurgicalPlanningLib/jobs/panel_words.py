@@ -12,6 +12,7 @@ _REWORDINGS = {
     r"Choose with --target R,A,S or --target SEGMENT,": "Place the goal, or choose as Target",
     r"Choose with --side left or --side right": "Choose one under Side",
     r"--checked takes": "ticking 'I have checked the labels' takes",
+    r"give its Python file with --steps": "name its Python file under 'Own steps'",
     r"--side left chooses": "Side chooses",
     r"--side (left|right)": r"The \1 side",
     r"Name it with --name \S+=SEGMENT": "Give a segment that role in the table",

@@ -63,6 +63,14 @@ def path(
     }
 
 
+def given(problem: Problem) -> dict[str, Any]:
+    """A problem for a case to start from, with the structures that it knew of."""
+    return {
+        "fields": problem.model_dump(mode="json", exclude={"anatomy"}, exclude_none=True),
+        "structures": list(problem.anatomy.structures),
+    }
+
+
 def label(problem: Problem, name: str) -> str:
     """In a sentence, "beyond jugular bulb" would read as a direction."""
     run_on = re.fullmatch(r"beyond_(.+?)(_\d+)?", name)

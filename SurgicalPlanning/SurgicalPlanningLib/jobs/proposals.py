@@ -134,7 +134,10 @@ def _from_procedure(
         return base | {"failure": in_panel_words(str(error)), "missing": missing}, matching
     fields = problem.model_dump(mode="json", exclude={"anatomy"}, exclude_none=True)
     fields["notes"] = [*map(in_panel_words, problem.notes), *recognised]
-    return base | {"fields": fields}, matching
+    given = {"names": names, "waive": waive} | options
+    listed = {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in given.items()}
+    arguments = {key: value for key, value in listed.items() if value}
+    return base | {"fields": fields, "arguments": arguments}, matching
 
 
 def _names(

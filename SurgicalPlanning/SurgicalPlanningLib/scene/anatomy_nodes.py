@@ -8,7 +8,7 @@ from typing import Any
 from vtk.util.numpy_support import numpy_to_vtk
 
 import slicer
-from surgical_planning.anatomy.tags import ENVELOPE_OF
+from surgical_planning.anatomy.tags import ALLOWANCE, ENVELOPE_OF
 from SurgicalPlanningLib.scene.describing import IMAGE_GEOMETRY, LABELS, SHEET, SURFACE, Description
 from SurgicalPlanningLib.scene.nodes import Node, add_node
 from SurgicalPlanningLib.scene.surfaces import surface
@@ -40,6 +40,7 @@ def _model(mesh: dict[str, Any]) -> Node:
     node = add_node("Model", mesh["name"])
     node.SetAndObservePolyData(surface(mesh["vertices"], mesh["triangles"]))
     node.SetAttribute(SHEET, "true" if mesh["sheet"] else None)
+    node.SetAttribute(ALLOWANCE, mesh["tags"].get(ALLOWANCE))
     display = node.GetDisplayNode()
     display.SetColor(mesh["colour"])
     display.SetVisibility2D(True)

@@ -55,7 +55,7 @@ def stamp(node: Node) -> Hashable:
 
 def content_stamp(node: Node) -> Hashable:
     if not is_segmentation(node):
-        return node.GetName(), node.GetAttribute(SHEET), _time(node.GetMesh())
+        return node.GetName(), *map(node.GetAttribute, (SHEET, ALLOWANCE)), _time(node.GetMesh())
     source = node.GetSegmentation().GetSourceRepresentationName()
     return (
         node.GetSegmentation().GetConversionParameter(IMAGE_GEOMETRY),
@@ -101,7 +101,8 @@ def described(node: Node) -> Description:
             raise InputError(f"The model '{node.GetName()}' is a volume mesh, not a surface.")
         colour = node.GetDisplayNode().GetColor() if node.GetDisplayNode() else None
         mesh = _mesh(node.GetName(), colour, node.GetPolyData())
-        return {"meshes": [mesh | {"sheet": node.GetAttribute(SHEET) == "true"}]}
+        tags = {ALLOWANCE: text} if (text := node.GetAttribute(ALLOWANCE)) else {}
+        return {"meshes": [mesh | {"sheet": node.GetAttribute(SHEET) == "true", "tags": tags}]}
     source = node.GetSegmentation().GetSourceRepresentationName()
     if source == SURFACE:
         segments = segments_of(node)

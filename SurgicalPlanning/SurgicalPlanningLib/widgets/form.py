@@ -25,13 +25,22 @@ class Form:
             if child.inherits("qMRMLNodeComboBox"):
                 child.setMRMLScene(slicer.mrmlScene)
             if child.inherits("QAbstractSpinBox") or child.inherits("QComboBox"):
-                child.setFocusPolicy(qt.Qt.StrongFocus)
-                child.installEventFilter(self._wheel_guard)
+                self.guarded(child)
+
+    def guarded(self, control: Any) -> Any:
+        """A control that the wheel changes only while it has the focus."""
+        control.setFocusPolicy(qt.Qt.StrongFocus)
+        control.installEventFilter(self._wheel_guard)
+        return control
 
     def on(self, widget: Any, signal: str, handler: Callable[..., Any]) -> None:
-        """Call `handler` on a signal, except while the form is being filled."""
+        if not widget.connect(signal, self.careful(handler)):
+            raise ValueError(f"{widget.className()} has no signal {signal}.")
 
-        def guarded(*arguments: Any) -> None:
+    def careful(self, handler: Callable[..., Any]) -> Callable[..., None]:
+        """Calls `handler`, except while the form is being filled."""
+
+        def call(*arguments: Any) -> None:
             if self._filling or slicer.mrmlScene.IsBatchProcessing():
                 return
             try:
@@ -39,8 +48,7 @@ class Form:
             except InputError as error:
                 self._complain(str(error))
 
-        if not widget.connect(signal, guarded):
-            raise ValueError(f"{widget.className()} has no signal {signal}.")
+        return call
 
     def on_click(self, button: Any, handler: Callable[[], Any]) -> None:
         self.on(button, "clicked()", lambda *_: handler())

@@ -1,4 +1,4 @@
-"""The panel of the Surgical Planning module."""
+"""The Set-up tab of the Surgical Planning module."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-import slicer
 from SurgicalPlanningLib import packages, preferences
-from SurgicalPlanningLib.set_up import SetUpLogic, phantom_steps
+from SurgicalPlanningLib.set_up import SetUpLogic
 from SurgicalPlanningLib.widgets.form import Form, set_number
 from SurgicalPlanningLib.widgets.runner import Runner
 from SurgicalPlanningLib.widgets.text import Tone, say
-from SurgicalPlanningLib.widgets.viewing import frame_node
 from SurgicalPlanningLib.worker.operation import Steps, ask
 from SurgicalPlanningLib.worker.process import MODULE_FOLDER
 from SurgicalPlanningLib.worker.shared import PYTHON_VARIABLE, own_python, shared_worker
@@ -23,15 +21,12 @@ from SurgicalPlanningLib.worker.shared import PYTHON_VARIABLE, own_python, share
 
 class SetUpPanel(Form):
     def __init__(self) -> None:
-        super().__init__(MODULE_FOLDER / "Resources/UI/SurgicalPlanning.ui", self._show_failure)
+        super().__init__(MODULE_FOLDER / "Resources/UI/SetUp.ui", self._show_failure)
         self.logic, self.runner, ui = SetUpLogic(), Runner(self._ended), self.ui
         ui.progress.layout().addWidget(self.runner.widget)
         say(ui.status, "")
         self.on_click(ui.install, self.restart)
         self.on_click(ui.restart, self.restart)
-        self.on_click(ui.phantom, self.load_phantom)
-        self.on_click(ui.openSegmenter, lambda: slicer.util.selectModule("SegmentationModule"))
-        self.on_click(ui.openPlanner, lambda: slicer.util.selectModule("TrajectoryModule"))
         self.on_click(ui.browse, self._browse)
         self.on(ui.python, "editingFinished()", lambda: self._use_python(ui.python.text.strip()))
         self.on(ui.threads, "valueChanged(int)", self.logic.use_threads)
@@ -46,8 +41,6 @@ class SetUpPanel(Form):
         else:
             say(ui.packages, _("All packages are installed."), Tone.GOOD)
         ui.install.setVisible(bool(lacking))
-        ui.openSegmenter.setEnabled(hasattr(slicer.modules, "segmentationmodule"))
-        ui.openPlanner.setEnabled(hasattr(slicer.modules, "trajectorymodule"))
         with self.filling():
             ui.python.setText(own_python())
             set_number(ui.threads, preferences.read(preferences.THREADS, 1))
@@ -62,17 +55,6 @@ class SetUpPanel(Form):
         self.runner.stop()
         shared_worker().stop()
         self._run(ask("warm_up"), _("Starting the worker"), ready)
-
-    def load_phantom(self) -> None:
-        def loaded(node: Any) -> None:
-            frame_node(node)
-            say(
-                self.ui.status,
-                _("The phantom is loaded. Go on with 'Plan a trajectory'."),
-                Tone.GOOD,
-            )
-
-        self._run(phantom_steps(), _("Generating the phantom"), loaded)
 
     def _run(self, steps: Steps[Any], doing: str, then: Callable[[Any], None]) -> None:
         say(self.ui.status, "")

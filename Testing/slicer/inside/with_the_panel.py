@@ -172,11 +172,10 @@ class TheSetUpPanel(unittest.TestCase):
             )
         )
         panel = slicer.util.getModuleWidget("SurgicalPlanning").panel
-        wait_until(lambda: not panel.runner.busy)
-        click(panel.ui.restart)
-        wait_until(lambda: not panel.runner.busy)
-        assert panel.ui.status.text.startswith("The worker is ready")
-        click(panel.ui.openPlanner)
+        set_up = settle(panel).set_up
+        click(set_up.ui.restart)
+        wait_until(lambda: not set_up.runner.busy)
+        assert set_up.ui.status.text.startswith("The worker is ready")
         assert (
             open_panel().anatomy.ui.segmentation.currentNode().GetName() == "Temporal bone phantom"
         )

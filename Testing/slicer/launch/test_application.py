@@ -8,6 +8,8 @@ import re
 import pytest
 
 from application import ROOT, slicer_output
+from cases import trajectories_in
+from dicom_series import write_series
 from support import load_tool
 
 INSIDE = ROOT / "Testing" / "slicer" / "inside"
@@ -51,6 +53,14 @@ def test_the_segmentation_panel_works():
 
 def test_the_cohort_panel_works():
     run_all_of("cohorts")
+
+
+def test_the_guided_module_works_and_the_command_repeats_its_case(tmp_path, shared, run_command):
+    for number in (1, 2):
+        write_series(tmp_path / "dicom", [(0, 0, z) for z in range(4)], number)
+    run_all_of("guided", SURGPLAN_TEST_OUT=str(tmp_path))
+    assert run_command("run", tmp_path / "chest.json", "--out", tmp_path / "again")[0] == 0
+    assert trajectories_in(tmp_path / "again") == trajectories_in(tmp_path / "chest-out")
 
 
 def test_the_tracking_panel_works():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 import slicer
 from surgical_planning.errors import Cancelled, InputError
 from SurgicalPlanningLib import packages
+from SurgicalPlanningLib.scene.document import users_nodes
 from SurgicalPlanningLib.scene.nodes import Node, Observers, add_node, in_scene
 from SurgicalPlanningLib.widgets.placing import PointPicker, is_placing
 from SurgicalPlanningLib.widgets.runner import Runner
@@ -73,9 +74,10 @@ class Panel:
         events = scene.EndCloseEvent, scene.NodeAddedEvent, interaction.InteractionModeChangedEvent
         self._scene.watch([scene, interaction], events)
         self._imports.watch([scene], [scene.EndImportEvent])
-        segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        segmentations = users_nodes("Segmentation")
         if len(segmentations) == 1 and not self.logic.case.references("anatomy"):
-            self.logic.set_anatomy(*segmentations)
+            # One that was hidden may be an earlier patient's.
+            self.logic.set_anatomy(*(node for node in segmentations if node.GetDisplayVisibility()))
         if shared_worker().process_id is None and not packages.missing():
             self.run(ask("warm_up"), _("Starting the planner"))
         self._update()
@@ -99,9 +101,15 @@ class Panel:
         logic.view.listeners.append(self._changed)
         self._changed()
 
-    def run(self, steps: Steps[Any], doing: str, then: Callable[[Any], Any] | None = None) -> None:
+    def run(
+        self,
+        steps: Steps[Any],
+        doing: str,
+        then: Callable[[Any], Any] | None = None,
+        extras: Sequence[str] = (),
+    ) -> None:
         self.message = None
-        self.runner.start(steps, doing, then)
+        self.runner.start(steps, doing, then, extras=extras)
         self._changed()
 
     def plan(self) -> None:

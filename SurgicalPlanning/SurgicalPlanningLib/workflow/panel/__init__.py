@@ -1,0 +1,1 @@
+"""The guided module's panel. It alone in this package needs Qt."""
