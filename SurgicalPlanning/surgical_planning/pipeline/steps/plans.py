@@ -19,6 +19,8 @@ from surgical_planning.planning.result import Plan
 from surgical_planning.schema import Positive
 
 _WITH_A_MODEL = ("networks", "pasm", "regularize")
+# The page tells of the first three elsewhere, and a series' UID or description can identify.
+_UNLISTED = ("keys", "changes", "notes", "series")
 
 
 @shipped("plan")
@@ -96,7 +98,5 @@ def report(
 
 
 def _settings(origin: Origin) -> dict[str, Any]:
-    """A problem and its changes are told of elsewhere on the page."""
-    told = origin.kind in ("problem", "adjust")
-    given = {k: v for k, v in origin.parameters.items() if not told and v not in ((), {})}
+    given = {k: v for k, v in origin.parameters.items() if k not in _UNLISTED and v not in ((), {})}
     return ({} if origin.name == origin.kind else {"kind": origin.kind}) | given
