@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from surgical_planning.anatomy.input_files import reading
 from surgical_planning.errors import InputError
+from surgical_planning.report.provenance import file_digest
 
 MAX_FILES = 100_000
 _PACKAGE = Path(__file__).parents[1]
@@ -24,14 +24,6 @@ _LIBRARIES = ("clarabel", "cvxpy", "monai", "numba", "numpy", "pyacvd", "scipy",
 
 def json_digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with reading(path), path.open("rb") as stream:
-        while chunk := stream.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def files_under(path: Path) -> dict[Path, str]:

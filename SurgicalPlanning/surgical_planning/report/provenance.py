@@ -82,7 +82,7 @@ def _source(role: str, files: Sequence[Path], arrays: Iterable[Array] = ()) -> S
         for values in arrays:
             digest.update(np.ascontiguousarray(values).data)
         return Source(role, "in memory", digest.hexdigest(), "")
-    hashes = sorted(map(_sha256, dict.fromkeys(files)))
+    hashes = sorted(map(file_digest, dict.fromkeys(files)))
     if len(hashes) == 1:
         return Source(role, "1 file", hashes[0], str(files[0]))
     joined = hashlib.sha256("".join(f"{each}\n" for each in hashes).encode()).hexdigest()
@@ -90,7 +90,7 @@ def _source(role: str, files: Sequence[Path], arrays: Iterable[Array] = ()) -> S
     return Source(role, f"{len(hashes)} files", joined, ", ".join(folders))
 
 
-def _sha256(path: Path) -> str:
+def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     with reading(path), path.open("rb") as stream:
         for block in iter(partial(stream.read, 1 << 20), b""):

@@ -11,11 +11,11 @@ import surgical_planning as sp
 from surgical_planning.anatomy.scan import Scan
 from surgical_planning.errors import InputError
 from surgical_planning.pipeline.context import Origin, StepContext
-from surgical_planning.pipeline.digests import file_digest
 from surgical_planning.pipeline.kinds import NAME, shipped
 from surgical_planning.pipeline.values import Written
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan
+from surgical_planning.report.provenance import file_digest
 from surgical_planning.schema import Positive
 
 _WITH_A_MODEL = ("networks", "pasm", "regularize")
