@@ -10,6 +10,7 @@ import slicer
 import surgical_planning as sp
 from cases import arch, chain, planning_steps, trajectories_in, write
 from scenes import moved, reopen, segment, segmentation_of, shift, voxels
+from SegmentationModuleLib.case import Case as Segmenting
 from SurgicalPlanningLib import preferences
 from SurgicalPlanningLib.workflow import engine
 from SurgicalPlanningLib.workflow.logic import WorkflowLogic
@@ -71,6 +72,30 @@ def test_a_case_gives_one_plan_through_the_command_the_api_and_slicer(
         .moved(None)
         .model_dump(exclude={"steps": {"__all__": {"at"}}})["steps"]
     )
+
+
+def test_a_real_ct_is_segmented_and_planned_on_until_it_is_corrected(guided, shared):
+    pytest.importorskip("monai")
+    guided.open_scan(shared / "data/thorax/chest/ct.nrrd")
+    guided.planner.configure(time_limit=60, max_trajectories=1)
+    (shown,) = guided.plan().trajectories
+    assert guided.planner.case.settings.procedure == "aorta", "both pose the same problem"
+    assert shown["allowances"]["wall"] >= 2.5, "the model's, which is a voxel at least"
+
+    (made,) = guided.flow.anatomy
+    made.GetSegmentation().RemoveSegment(segment(made, "trachea"))
+    assert guided.segment() == [made], "corrected labels are not made again"
+    assert guided.steps()["networks"] == "waiting"
+
+
+def test_what_ct_segmentation_makes_of_the_scan_is_planned_on(guided, tmp_path):
+    volume = guided.open_scan(write_ct(tmp_path / "ct.nrrd", 40))
+    result = segmentation_of(arch(), tmp_path)
+    result.CreateDefaultDisplayNodes()
+    Segmenting.of(volume).keep(result, None, {"findings": [], "notes": []})
+    assert guided.segment() == [result]
+    guided.use_model("thorax")
+    assert (guided.stages()["structures"], "labels" in guided.steps()) == ("ready", False)
 
 
 def test_the_saved_case_repeats_what_was_set_moved_and_painted(guided, labels, tmp_path):

@@ -56,10 +56,10 @@ def take_what_is_there(flow: Flow) -> None:
     if len(scans) == 1 and not flow.read("scanned") and not flow.scan_is_due():
         (attach_scan if flow.anatomy else set_scan)(flow, scans[0])
         _give_the_report_the_scan(flow)
-    if flow.scan and not flow.anatomy:
-        result = Segmenting.of(flow.scan).result
-        if result and result.GetDisplayVisibility():
-            use_labels(flow, [result])
+    result = flow.scan and Segmenting.of(flow.scan).result
+    is_new = result and result.GetDisplayVisibility() and result not in flow.anatomy
+    if is_new and flow.anatomy == flow.references("made"):
+        use_labels(flow, [result])
     if flow.anatomy and flow.anatomy not in (flow.references("made"), flow.references("labels")):
         link_labels(flow, flow.anatomy)
         suggest_a_procedure(flow)

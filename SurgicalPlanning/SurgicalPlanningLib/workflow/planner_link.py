@@ -5,8 +5,6 @@ What the user sets there is taken into the steps before they run, and their plan
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from surgical_planning.errors import InputError
 from SurgicalPlanningLib.digest import digest
 from SurgicalPlanningLib.worker.failures import ChangedError
@@ -74,12 +72,16 @@ def take_in(flow: Flow) -> Steps[None]:
 def hand_over(flow: Flow, answer: Fields) -> Steps[None]:
     """Show the pipeline's plan, once it is certified on the structures as the scene has them."""
     view, case, output = flow.planner.view, flow.planner.case, answer["output"]
-    wanted, differences = output["given"]["fields"], True
-    with suppress(InputError):
+    wanted = output["given"]["fields"]
+    try:
         problem, asked = yield from work.posed(view)
         differences = yield from case.anatomy.ask(
             "changes", before=problem, after=wanted, decimals=9
         )
+    except ChangedError:
+        raise
+    except InputError:  # the planner's controls pose no problem at all
+        differences = wanted
     if differences:
         let_go(flow)
         flow.planner.configure(registration=None, tracking=None)

@@ -74,7 +74,8 @@ class Case(Strict):
 
         def written(path: Path) -> str:
             real = path.parent.resolve() / path.name
-            return relative(real, folder.resolve()) if folder else real.as_posix()
+            text = relative(real, folder.resolve()) if folder else real.as_posix()
+            return text if "/" in text or real.suffix else f"./{text}"  # or it reads as a preset
 
         case = self
         for name, step in self.steps.items():

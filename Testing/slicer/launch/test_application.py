@@ -24,7 +24,9 @@ def run_all_of(module, *options, only="", **variables):
         for n in ast.parse((INSIDE / f"{module}.py").read_text()).body
         if isinstance(n, ast.ClassDef)
     ]
-    methods = [m.name for each in classes if only in ("", each.name) for m in each.body]
+    methods = [
+        getattr(m, "name", "") for each in classes if only in ("", each.name) for m in each.body
+    ]
     name = f"{module}.{only}" if only else module
     output = slicer_output(*options, "--python-script", INSIDE / "run.py", name, **variables)
     assert re.findall(r"^Ran (\d+) test", output, re.M) == [

@@ -199,6 +199,12 @@ def test_a_case_that_is_written_elsewhere_still_finds_its_files(folder):
         sp.run_case(sp.Case(steps=chain(labels=LABELS, arch=("write", {"image": "labels"}))), ".")
 
 
+def test_a_model_folder_that_has_a_shipped_models_name_stays_a_folder(folder):
+    case = sp.Case(steps=chain(pasm=("pasm", {}, {"model": folder / "thorax"})))
+    sp.write_case(case, "case.json")
+    assert sp.read_case("case.json").parameters_of("pasm")["model"] == folder / "thorax"
+
+
 def test_the_manuals_case_and_script_run_as_written(folder):
     page, names = (ROOT / "docs" / "cases.md").read_text(encoding="utf-8"), {}
     Path("chest.json").write_text(re.findall(r"```json\n(.*?)```", page, re.DOTALL)[0])
