@@ -17,10 +17,12 @@ import SimpleITK
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
 import surgical_planning as sp
+from cases import planning_steps, write
 from support import block, box_mesh, room
 from surgical_planning.anatomy.meshes.formats import read_mesh
 from surgical_planning.anatomy.model import Allowance
 from surgical_planning.anatomy.name_tables import read_names
+from surgical_planning.pipeline.checking import types_given
 from surgical_planning.planning.procedures.preset import FOLDER
 from surgical_planning.segmentation.description import read_description
 from surgical_planning.segmentation.training.cases import read_cases
@@ -89,6 +91,11 @@ def sound_points(path):
     assert np.isfinite(points).all()
 
 
+def sound_case(path):
+    case = sp.read_case(path)
+    types_given(case, case.order())
+
+
 def images(folder):
     image = SimpleITK.GetImageFromArray(np.arange(24, dtype=np.uint8).reshape(2, 3, 4) % 3)
     for name in ("raw.nrrd", "zip.nrrd", "raw.mha", "zip.mha", "raw.nii"):
@@ -135,7 +142,9 @@ def texts(folder):
     line = {"type": "Line", "coordinateSystem": "LPS", "coordinateUnits": "mm"}
     line["controlPoints"] = [{"position": [1, 2.5, 3]}, {"position": [4, 5, 6]}]
     (folder / "ct.nrrd").touch()
+    case = write(folder / "case.json", planning_steps()).read_text()
     for name, text, read in [
+        ("case.json", case, sound_case),
         ("points.csv", 'label,r,a,s\n"a, b",1.5,-2,3\nc,4,5,6e1\n', sound_points),
         ("a.fcsv", "# CoordinateSystem = 0\n# columns = id,x,y,z\n1,1.5,2,3\n", sound_points),
         ("a.mrk.json", json.dumps({"markups": [line]}), sound_points),

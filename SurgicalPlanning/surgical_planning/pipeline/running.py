@@ -56,6 +56,9 @@ def run_case(
     folder = Path(out or default_out(case)).absolute()
     order = case.order([until] if isinstance(until, str) else until)
     given, done = types_given(case, order), dict[str, Outcome]()
+    # Files come last, so that a stop in the long work leaves no new one beside older ones.
+    used = {source for name in order for source in case.steps[name].inputs.values()}
+    order.sort(key=lambda name: given[name] is Written and name not in used)
     run = _Run(case, folder, Path(cache or folder / "cache"), again, threads, done)
     for number, name in enumerate(order):
         share, began = part(progress, number / len(order), (number + 1) / len(order)), time.time()

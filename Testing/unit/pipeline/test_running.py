@@ -213,3 +213,22 @@ def test_the_manuals_case_and_script_run_as_written(folder):
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)
     assert names["done"]["spare"].value["slack"] > 0
+
+
+def test_an_entry_comes_from_a_point_file_once_its_space_is_said(folder):
+    Path("вход 1.csv").write_text("0,22,-50\n")
+    case = sp.read_case(write(folder / "case.json", planning_steps()))
+    case = case.changed("propose", entry_file="вход 1.csv")
+    with pytest.raises(sp.InputError, match=r"Step 'propose'.*RAS or LPS"):
+        sp.run_case(case, until="propose")
+    for depth in (-50, -45):  # the second time, no kept result may stand in
+        Path("вход 1.csv").write_text(f"0,22,{depth}\n")
+        done = sp.run_case(case.changed("propose", space="LPS"), until="propose")
+        assert done["propose"].value.start.positions.tolist() == [[0, -22, depth]]
+
+
+def test_no_file_is_written_before_all_else_is_computed(folder):
+    steps = chain(saved=("write", {"image": "labels"})) | planning_steps(planner="no such")
+    with pytest.raises(sp.InputError, match="Step 'plan'"):
+        sp.run_case(write(folder / "case.json", steps))
+    assert [path.name for path in (folder / "case-out").iterdir()] == ["cache"]

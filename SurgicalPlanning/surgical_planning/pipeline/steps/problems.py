@@ -33,6 +33,9 @@ def propose(
     entry: Points | None = None,
     entry_anchor: Point | None = None,
     target_anchor: Point | None = None,
+    target_file: Path | None = None,
+    entry_file: Path | None = None,
+    space: Literal["RAS", "LPS"] | None = None,
     waive: tuple[str, ...] = (),
     radius: Positive | None = None,
     names: dict[str, list[str]] | None = None,
@@ -41,7 +44,16 @@ def propose(
     tracking: NonNegative = 0.0,
 ) -> Problem:
     """Finds a procedure's start, goal and margins from the anatomy."""
-    return sp.propose(**locals())
+    options = dict(locals())
+    del options["target_file"], options["entry_file"], options["space"]
+    if space and not (target_file or entry_file):
+        raise InputError("'space' is that of a point file. Points in a case are always RAS.")
+    for end, file in (("target", target_file), ("entry", entry_file)):
+        if file and options[end] is not None:
+            raise InputError(f"Give '{end}' or '{end}_file', not both.")
+        if file:
+            options[end] = sp.read_points(file, space)
+    return sp.propose(**options)
 
 
 @shipped("problem")
