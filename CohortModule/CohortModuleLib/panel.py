@@ -12,7 +12,7 @@ import slicer
 from CohortModuleLib.logic import Fields, cohort_worker, evaluating, opening
 from surgical_planning.errors import Cancelled
 from SurgicalPlanningLib import preferences
-from SurgicalPlanningLib.scene.nodes import add_node
+from SurgicalPlanningLib.scene.nodes import add_node, in_scene
 from SurgicalPlanningLib.widgets.form import Form
 from SurgicalPlanningLib.widgets.runner import Runner
 from SurgicalPlanningLib.widgets.scrolling import scrolled_column
@@ -116,7 +116,7 @@ def show_failure(file: Path) -> None:
     panel = slicer.util.getModuleWidget("TrajectoryModule").panel
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         node.SetDisplayVisibility(False)  # another patient's, in the same space
-    if panel.logic.case.references("anatomy"):
+    if not in_scene(panel.logic.case.node) or panel.logic.case.references("anatomy"):
         panel.show_case(
             add_node("ScriptedModule", slicer.mrmlScene.GetUniqueNameByString("Failure"))
         )

@@ -8,7 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from surgical_planning.anatomy.fields import Field, united
-from surgical_planning.anatomy.model import FRAGMENT, Allowance, Anatomy, Envelope, Grid, Structure
+from surgical_planning.anatomy.model import (
+    CONFIDENCE,
+    FRAGMENT,
+    Allowance,
+    Anatomy,
+    Envelope,
+    Grid,
+    Structure,
+    confidence_from,
+)
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import masks_of, structure_of
 from surgical_planning.segmentation.description import Description
@@ -34,7 +43,7 @@ def with_allowances(
         name = structure.name.removesuffix(FRAGMENT)
         reaches = [known[name]] if name in known else list(known.values())
         reach = known.get(structure.name) if structure.name in calibrated else None
-        least = voxel if reach else coarsest
+        least = voxel if reach and confidence_from(reach.people) >= CONFIDENCE else coarsest
         envelope = None
         if reach and reach.beyond_envelope is not None:
             (mask,) = masks_of(Anatomy.of([structure], grid)).values()
