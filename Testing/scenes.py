@@ -7,6 +7,30 @@ import slicer
 import surgical_planning as sp
 
 
+def application_in(folder):
+    """What the application would set up round a scene."""
+    scene, logic = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
+    manager = slicer.vtkDataIOManager()
+    manager.SetCacheManager(slicer.vtkCacheManager())
+    scene.SetCacheManager(manager.GetCacheManager())
+    scene.SetDataIOManager(manager)
+    logic.SetHomeDirectory(str(folder))
+    logic.SetShareDirectory("share")
+    manager.GetCacheManager().SetRemoteCacheDirectory(str(folder / "cache"))
+    logic.SetMRMLScene(scene)
+    modules = {
+        "Colors": slicer.vtkSlicerColorLogic(),
+        "Markups": slicer.vtkSlicerMarkupsLogic(),
+        "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
+    }
+    for name, module in modules.items():
+        module.SetMRMLApplicationLogic(logic)
+        logic.SetModuleLogic(name, module)
+        module.SetMRMLScene(scene)
+    slicer.mrmlScene = scene
+    return logic
+
+
 def add(kind, name=""):
     return slicer.mrmlScene.AddNewNodeByClass(f"vtkMRML{kind}Node", name)
 

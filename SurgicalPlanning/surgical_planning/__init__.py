@@ -27,7 +27,7 @@ _EXPORTS = {
     "evaluation.comparison": ["compare"],
     "evaluation.synthetic.building": ["build_population"],
     "evaluation.synthetic.population": ["Population", "SyntheticCase"],
-    "evaluation.synthetic.storing": ["read_population", "write_case", "write_population"],
+    "evaluation.synthetic.storing": ["read_population", "write_synthetic_case", "write_population"],
     "geometry.curve": ["Curve"],
     "geometry.se3": ["commands"],
     "navigation.calibration": ["calibrate_axis", "calibrate_tip"],

@@ -3,7 +3,7 @@ import pytest
 pytest.importorskip("slicer_core", reason="slicer-core is not installed")
 
 import slicer
-from scenes import segmentation_of
+from scenes import application_in, segmentation_of
 from support import block, room
 from SurgicalPlanningLib import preferences
 from SurgicalPlanningLib.worker.shared import shared_worker
@@ -12,27 +12,7 @@ from TrajectoryModuleLib.logic import TrajectoryLogic
 
 @pytest.fixture(scope="session")
 def application(tmp_path_factory):
-    """What the application would set up round a scene."""
-    scene, logic = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
-    manager = slicer.vtkDataIOManager()
-    manager.SetCacheManager(slicer.vtkCacheManager())
-    scene.SetCacheManager(manager.GetCacheManager())
-    scene.SetDataIOManager(manager)
-    logic.SetHomeDirectory(str(tmp_path_factory.mktemp("home")))
-    logic.SetShareDirectory("share")
-    manager.GetCacheManager().SetRemoteCacheDirectory(str(tmp_path_factory.mktemp("cache")))
-    logic.SetMRMLScene(scene)
-    modules = {
-        "Colors": slicer.vtkSlicerColorLogic(),
-        "Markups": slicer.vtkSlicerMarkupsLogic(),
-        "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
-    }
-    for name, module in modules.items():
-        module.SetMRMLApplicationLogic(logic)
-        logic.SetModuleLogic(name, module)
-        module.SetMRMLScene(scene)
-    slicer.mrmlScene = scene
-    yield logic
+    yield application_in(tmp_path_factory.mktemp("home"))
     shared_worker().stop()
 
 

@@ -1,6 +1,11 @@
 import re
 from pathlib import Path
 
+from typer.main import get_command
+
+import surgical_planning as sp
+from surgical_planning.cli.main import app
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -18,3 +23,17 @@ def test_every_link_in_the_manual_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_name_of_the_package_has_one_home_and_is_in_the_manual():
+    names = [name for group in sp._EXPORTS.values() for name in group]
+    assert len(names) == len(set(names))
+    manual = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def test_every_command_is_in_the_manual():
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert [
+        name for name in get_command(app).commands if not re.search(rf"[` ]{name}\b", page)
+    ] == []

@@ -67,7 +67,7 @@ def synthesize(
             sp.write_population(source, out / "population")
         for number in range(count):
             part(progress)(number / count, f"Writing case {number}")
-            sp.write_case(source.sample(number, seed), out / f"case-{number:04}", scan=ct)
+            sp.write_synthetic_case(source.sample(number, seed), out / f"case-{number:04}", scan=ct)
     rows = ([a.name, a.person or "-", str(len(a.modelled))] for a in source.members)
     show_table(["atlas", "person", "shape models"], rows)
     say(f"Wrote {count} cases to {out}. {source.basis}")

@@ -70,17 +70,14 @@ class _Workers:
         home = str(Path(surgical_planning.__file__).parents[1])
         self._environment = os.environ | dict.fromkeys(_ONE_THREAD, "1")
         self._environment["PYTHONPATH"] = os.pathsep.join([home, *filter(None, sys.path)])
-        self._environment["DASK_LOGGING__DISTRIBUTED"] = "error"
-        self._environment["DASK_DISTRIBUTED__WORKER__HTTP__ROUTES"] = "[]"
-        self._environment["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
-        self._command = [sys.executable, "-m", "distributed.cli.dask_worker", address]
-        self._command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
-        self._command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--memory-limit", "0"]
-        self._command += ["--death-timeout", "30", "--local-directory", scratch]
+        self._command = [sys.executable, "-m", f"{__package__}.worker", address, scratch]
         self._processes, self._restarts = [self._started() for _ in range(count)], 0
 
     def _started(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(self._command, env=self._environment, stdin=subprocess.DEVNULL)
+        # In a session of its own, Ctrl-C reaches only this process, which then ends them all.
+        return subprocess.Popen(
+            self._command, env=self._environment, stdin=subprocess.PIPE, start_new_session=True
+        )
 
     def revive(self, progressed: bool) -> None:
         self._restarts *= not progressed
@@ -93,7 +90,7 @@ class _Workers:
     def stop(self) -> None:
         for process in self._processes:
             process.kill()
-            process.wait()
+            process.communicate()
 
 
 @contextmanager

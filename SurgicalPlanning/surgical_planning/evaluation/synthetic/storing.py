@@ -74,7 +74,9 @@ def read_population(folder: str | os.PathLike[str]) -> Population:
     return Population(tuple(members), index.procedure, index.spread)
 
 
-def write_case(case: SyntheticCase, folder: str | os.PathLike[str], *, scan: bool = False) -> Path:
+def write_synthetic_case(
+    case: SyntheticCase, folder: str | os.PathLike[str], *, scan: bool = False
+) -> Path:
     """Write the label map, the CT if asked, and last the problem, whose path is returned."""
     folder = Path(folder)
     for stale in (PROBLEM_FILE, SCAN_FILE):

@@ -1,0 +1,37 @@
+"""One Dask worker on this machine, which ends with whoever started it.
+
+python -m surgical_planning.evaluation.cohorts.worker SCHEDULER FOLDER
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+
+import dask
+from distributed import Worker
+
+_UNWANTED = {"distributed.worker.http.routes": [], "distributed.worker.profile.enabled": False}
+
+
+async def serve(scheduler: str, scratch: str) -> None:
+    listening = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    async with Worker(
+        scheduler, nthreads=1, memory_limit=0, local_directory=scratch, **listening
+    ) as worker:
+        await worker.finished()
+
+
+def _end_when_the_pipe_closes() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_when_the_pipe_closes, daemon=True).start()
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    dask.config.set(_UNWANTED)
+    asyncio.run(serve(*sys.argv[1:]))

@@ -1,0 +1,277 @@
+"""Seconds for every feature, small and large, by the command, by Python and by Slicer's logic.
+
+SURGPLAN_DATA=... python Testing/benchmarks/everything.py [--only PATTERN] [--peers]
+
+The command is a new process, from file to file. Python and Slicer are timed in their second call,
+on input that is read afresh; Slicer's is in the scene already, and goes through the worker.
+`--peers` then runs the benchmarks that time other programs beside ours.
+"""
+
+import argparse
+import itertools
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from common import SHARED, row
+
+sys.path += map(str, Path(__file__).parents[2].glob("*Module"))
+
+from segmentation_speed import refined
+
+import slicer
+import surgical_planning as sp
+from cohort import ROUTES, write_cohort
+from CohortModuleLib.logic import CohortLogic
+from scenes import add, application_in, read_segmentation
+from SegmentationModuleLib.logic import SegmentationLogic
+from SurgicalPlanningLib.workflow.logic import WorkflowLogic
+from tracking import exact_rig, held, record
+from TrajectoryModuleLib.logic import TrajectoryLogic
+
+DATA, PROBLEMS = SHARED / "data", SHARED / "problems"
+HEAD, CHEST = DATA / "openkbp_head_neck/validation/pt_201", DATA / "thorax/chest/ct.nrrd"
+EAR, BODY = DATA / "temporal_bone/lt151.seg.nrrd", DATA / "thorax/totalsegmentator/s0327.seg.nrrd"
+NUMBERS = itertools.count()
+
+
+def fresh(suffix=""):
+    return FOLDER / f"{next(NUMBERS)}{suffix}"
+
+
+def volume(path):
+    scan, node = sp.read_scan(path), add("ScalarVolume", "CT")
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(scan.grid.ijk_to_ras))
+    slicer.util.updateVolumeFromArray(node, scan.values)
+    return node
+
+
+# A feature gives the command's arguments, a function for Python, and one that sets the scene and
+# returns a function for Slicer.
+
+
+def segmenting(scan, model):
+    def in_slicer():
+        logic = SegmentationLogic(volume(scan))
+        return lambda: logic.segment(model)
+
+    return (
+        ["segment", scan, "--model", model, "--out", fresh(".seg.nrrd")],
+        lambda: sp.save_segmentation(sp.segment(scan, model), fresh(".seg.nrrd")),
+        in_slicer,
+    )
+
+
+def regularising(labels, model):
+    def in_slicer():
+        node = read_segmentation(labels)
+        return lambda: SegmentationLogic().regularize(node, model)
+
+    return (
+        ["regularize", labels, "--model", model, "--out", fresh(".seg.nrrd")],
+        lambda: sp.save_segmentation(sp.regularize(labels, model), fresh(".seg.nrrd")),
+        in_slicer,
+    )
+
+
+def proposing(labels, procedure):
+    def in_slicer():
+        forget_the_anatomy()
+        logic = TrajectoryLogic()
+        logic.set_anatomy(read_segmentation(labels))
+        logic.configure(procedure=procedure)
+        return logic.propose
+
+    return (
+        ["propose", labels, "--procedure", procedure, "--out", fresh(".json")],
+        lambda: sp.write_problem(sp.propose(sp.read_anatomy(labels), procedure), fresh(".json")),
+        in_slicer,
+    )
+
+
+def forget_the_anatomy():
+    """The worker keeps the last two."""
+    for seed in (1, 2):
+        logic = TrajectoryLogic()
+        sp.write_segmentation(sp.temporal_bone(seed, 0.5).anatomy, labels := fresh(".seg.nrrd"))
+        logic.set_anatomy(read_segmentation(labels))
+        logic.configure(procedure=None)
+        logic._run(logic.case.anatomy.loaded())
+        slicer.mrmlScene.Clear()
+
+
+def planning(problem):
+    def in_slicer():
+        logic = TrajectoryLogic()
+        logic.load_problem(problem)
+        return lambda: (logic.plan(), logic.export(fresh()))
+
+    return (
+        ["plan", problem, "--out", fresh()],
+        lambda: sp.save(sp.plan(sp.read_problem(problem)), fresh()),
+        in_slicer,
+    )
+
+
+def checking(problem):
+    sp.save(
+        plan := sp.plan(sp.read_problem(problem), first_only=True), out := fresh(), report=False
+    )
+
+    def in_slicer():
+        logic, curve = TrajectoryLogic(), add("MarkupsCurve")
+        logic.load_problem(problem)
+        slicer.util.updateMarkupsControlPointsFromArray(curve, plan.best.points[::20])
+        return lambda: logic.check(curve)
+
+    return (
+        ["check", problem, out / "plan.json"],
+        lambda: sp.check_file(sp.read_problem(problem), out / "plan.json"),
+        in_slicer,
+    )
+
+
+def whole_case(scan):
+    logic = WorkflowLogic()
+    logic.open_scan(scan)
+    logic.save_case(case := fresh(".json"))
+
+    def in_slicer():
+        logic.open_scan(scan)
+        return logic.run_all
+
+    return ["run", case, "--out", fresh()], lambda: sp.run_case(case, fresh()), in_slicer
+
+
+def detecting(source, frames, model):
+    sp.write_video(video := fresh(".mp4"), islice(sp.read_frames(source), frames))
+    return (
+        ["detect", video, "--model", model, "--out", fresh(".csv")],
+        lambda: sp.detect(video, sp.Detector(model), fresh(".csv")),
+        None,  # it shows video at the video's own rate: see tracking_in_slicer.py
+    )
+
+
+def navigating(problem, poses):
+    sp.save(plan := sp.plan(sp.read_problem(problem)), out := fresh(), report=False)
+    tips, headings = plan.best.curve.at(np.linspace(0, plan.best.length, poses))
+    samples = [held(*pose, n / 60) for n, pose in enumerate(zip(tips, headings, strict=True))]
+    sp.write_rig(exact_rig(), rig := fresh(".json"))
+    source = record(samples, fresh(".jsonl"))
+
+    def in_python():
+        navigator = sp.Navigator(
+            sp.read_plan(out / "plan.json", sp.read_problem(problem)), exact_rig()
+        )
+        return list(map(navigator.update, sp.read_recording(source)))
+
+    arguments = [problem, out / "plan.json", "--rig", rig, "--source", source]
+    return ["navigate", *arguments], in_python, None
+
+
+def evaluating(count):
+    (folder := fresh()).mkdir()
+    table = write_cohort(folder, count)
+    options = "--routes 2 --route-length 40 --route-room 8 --route-margin 1 --radius 0.5"
+    return (
+        ["evaluate", table, "--out", fresh(), *options.split(), "--route-curvature", "0.1"],
+        lambda: sp.evaluate(table, fresh(), sp.Study(routes=ROUTES)),
+        lambda: lambda: CohortLogic().evaluate(table, fresh(), {"routes": ROUTES}),
+    )
+
+
+def synthesising(count):
+    sp.write_population(sp.build_population(2, "cochlea"), folder := fresh())
+
+    def in_python():
+        population = sp.read_population(folder)
+        for number in range(count):
+            sp.write_synthetic_case(population.sample(number), fresh())
+
+    return (
+        ["synthesize", "--population", folder, "--count", count, "--out", fresh()],
+        in_python,
+        None,
+    )
+
+
+def large_chest():
+    if not (path := FOLDER / "large.nrrd").exists():
+        sp.write_scan(refined(CHEST, 200), path)
+    return path
+
+
+FEATURES = {
+    "segment: a head, 128³": lambda: segmenting(f"{HEAD}_ct.nrrd", "head-neck"),
+    "segment: a chest, 512² × 200": lambda: segmenting(large_chest(), "thorax"),
+    "regularize: a head": lambda: regularising(f"{HEAD}.seg.nrrd", "head-neck"),
+    "regularize: a body, 117 classes": lambda: regularising(BODY, "thorax"),
+    "propose: an ear": lambda: proposing(EAR, "cochlea"),
+    "propose: a body's aorta": lambda: proposing(BODY, "aorta"),
+    "plan, report: an ear": lambda: planning(PROBLEMS / "ear-lt151-cochlea.json"),
+    "plan, report: a body's aorta": lambda: planning(PROBLEMS / "aorta-s0327.json"),
+    "plan, report: a lung": lambda: planning(PROBLEMS / "needle-lung-3-target1-start5.json"),
+    "check: an ear": lambda: checking(PROBLEMS / "ear-lt151-cochlea.json"),
+    "check: a body's aorta": lambda: checking(PROBLEMS / "aorta-s0327.json"),
+    "case: the chest": lambda: whole_case(CHEST),
+    "case: the chest, 512² × 200": lambda: whole_case(large_chest()),
+    "detect: 30 frames": lambda: detecting(DATA / "rmit/seq2", 30, "retinal"),
+    "detect: 200 frames": lambda: detecting(DATA / "rmit/seq2", 200, "retinal"),
+    "navigate: 100 poses, an ear": lambda: navigating(PROBLEMS / "ear-lt151-cochlea.json", 100),
+    "navigate: 3,600, an aorta": lambda: navigating(PROBLEMS / "aorta-s0327.json", 3600),
+    "evaluate: 1 case": lambda: evaluating(1),
+    "evaluate: 12 cases": lambda: evaluating(12),
+    "synthesize: 10 ears": lambda: synthesising(10),
+}
+PEERS = (["planning.py", "--seeds", "1"], ["pose_speed.py"])
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return f"{time.perf_counter() - began:.2f}"
+
+
+def command(arguments):
+    words = [sys.executable, "-m", "surgical_planning", *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, text=True, cwd=sp.__path__[0] + "/..")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def time_all(only):
+    warmed = set()
+    row("", "command", "Python", "Slicer")
+    for name, feature in FEATURES.items():
+        if not re.search(only, name):
+            continue
+        arguments, in_python, in_slicer = feature()
+        if (kind := arguments[0]) not in warmed | {"evaluate"}:
+            warmed.add(kind)
+            in_python()
+            slicer.mrmlScene.Clear()
+            in_slicer and in_slicer()()
+        slicer.mrmlScene.Clear()
+        cells = seconds(lambda: command(arguments)), seconds(in_python)  # noqa: B023
+        row(name, *cells, seconds(in_slicer()) if in_slicer else "-")
+        slicer.mrmlScene.Clear()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a pattern for the rows' names")
+    parser.add_argument("--peers", action="store_true")
+    options = parser.parse_args()
+    sp.warm_up()
+    print(f"{os.cpu_count()} cores")
+    with tempfile.TemporaryDirectory() as scratch:
+        FOLDER = Path(scratch)
+        application = application_in(FOLDER)
+        time_all(options.only)
+    for script, *arguments in PEERS if options.peers else ():
+        subprocess.run([sys.executable, Path(__file__).with_name(script), *arguments], check=True)
