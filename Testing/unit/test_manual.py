@@ -14,7 +14,7 @@ def test_the_python_page_runs_as_written(tmp_path, monkeypatch, own_planners):
     page, names = (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)
-    assert names["plan"].status == names["again"].status == "found"
+    assert names["first"].status == names["plan"].status == names["again"].status == "found"
     assert not names["line"].valid
     assert (tmp_path / "case-12" / "report.html").exists()
 
@@ -28,8 +28,8 @@ def test_every_link_in_the_manual_leads_somewhere():
 def test_every_name_of_the_package_has_one_home_and_is_in_the_manual():
     names = [name for group in sp._EXPORTS.values() for name in group]
     assert len(names) == len(set(names))
-    manual = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_every_command_is_in_the_manual():
