@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 from pydantic_core import to_jsonable_python
 
 from surgical_planning.errors import InputError
@@ -29,7 +29,7 @@ def as_json(parameters: Any) -> Any:
 class Step(Strict):
     """`inputs` name the step that feeds each input. `at` is where Slicer draws it."""
 
-    kind: str
+    kind: Annotated[str, AfterValidator(lambda kind: kind.strip().lower())]
     inputs: dict[str, str] = Field(default_factory=dict)
     parameters: Annotated[dict[str, JsonValue], BeforeValidator(as_json)] = Field(
         default_factory=dict

@@ -57,6 +57,7 @@ def register_step(name: str, *, version: str | int = 1) -> Callable[[Function], 
     Its positional arguments are inputs, and its keyword-only ones parameters; all need
     annotations. It runs again when its file changes: raise `version` when anything else does.
     """
+    name = name.lower()
     if not NAME.fullmatch(name) or (name in all_kinds() and not KINDS[name].code):
         raise InputError(f"'{name}' is a shipped step, or not made of letters, digits, - and _.")
 

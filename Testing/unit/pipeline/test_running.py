@@ -33,7 +33,7 @@ BOX = {"box": [[-30, -50, -40], [30, 50, 50]]}
 CROPS = chain(
     labels=LABELS,
     crop=("crop", {"image": "labels"}, BOX),
-    again=("crop", {"image": "crop"}, {"box": [[-30, -50, -20], [30, 50, 50]]}),
+    again=("Crop ", {"image": "crop"}, {"box": [[-30, -50, -20], [30, 50, 50]]}),
 )
 
 
