@@ -142,7 +142,7 @@ class Chest(unittest.TestCase):
             click(panel.rows[name].ui.title)
             photograph(panel, f"stage-{name}")
 
-        panel.logic.configure(margins={"aorta": 1.5})
+        panel.logic.configure(margins={"aorta": 0.5})
         assert stages(panel)[2:4] == ["out of date", "waiting"]
         photograph(panel, "stale")
         click(panel.rows["plan"].ui.button)
