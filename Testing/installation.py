@@ -103,7 +103,10 @@ def from_a_wheel(folder):
 
 
 def from_a_git_url(folder):
-    install_with_extras(folder, f"git+{clone(folder).as_uri()}")
+    url = (
+        clone(folder).as_uri().replace("file://", "git+file://localhost")
+    )  # older pip needs a host
+    install_with_extras(folder, url)
     run_demo(folder, with_models=True)
     return ""
 
