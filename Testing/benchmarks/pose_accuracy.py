@@ -6,9 +6,10 @@ Without a folder from pose_models.py, only the shipped models are scored.
 import argparse
 import re
 from pathlib import Path
+from statistics import fmean
 
-import cv2
 from common import row
+from pose_covers import JOINTS
 from pose_models import recipes
 
 from surgical_planning.toolpose.detector import Detector
@@ -31,18 +32,16 @@ def show(name, outcomes, out):
     for each in score.joints:
         cells = str(each.within(15)), f"{each.mean_error:.2f} px", f"visible {each.visible}"
         row(f"{each.instrument} {each.joint}, within 15 px", "  ".join(cells))
+    if papers := [each for each in score.joints if each.joint in JOINTS]:
+        within = Rate(*map(sum, zip(*(each.within(15) for each in papers), strict=True)))
+        error = fmean(error for each in papers for error in each.errors)
+        row("the paper's three joints", f"{within.right} of {within.cases}  {error:.2f} px")
     if out:
         write_score(score, out / name)
 
 
-def covered(frame, point):
-    """With a disc of the surroundings' mean colour over a point."""
-    colour = cv2.mean(cv2.getRectSubPix(frame, (61, 61), point))
-    return cv2.circle(frame.copy(), [round(value) for value in point], 20, colour, -1)
-
-
 def show_refusals(known):
-    """Each shipped model on the other's scenes, on empty benches, and with a joint covered."""
+    """Each shipped model on the other's scenes, and on empty benches."""
     rmit = [each for each in known["retinal"][0] if each.held_out][::6]
     endovis = known["robotic"][0][::3]
     benches = [each for each in known["tweezers"][0] if each.held_out]
@@ -53,12 +52,6 @@ def show_refusals(known):
             images = (image for _, image in with_images(labels))
             rate = Rate.of(not any(each.present for each in detector(image)) for image in images)
             print(f"{name} reports nothing in {scene}: {rate}")
-    detector, hidden = Detector("retinal"), []
-    for index, (labelled, image) in enumerate(with_images(rmit)):
-        joint = ("shaft_end", "tip_1", "tip_2")[index % 3]
-        (found,) = detector(covered(image, labelled.instruments["forceps"].joints[joint]))
-        hidden.append(not found.joint(joint).visible)
-    print(f"retinal calls a covered joint hidden: {Rate.of(hidden)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Train the shipped detectors, and the models of the cross-validations, into a folder.
 
-Finished models are kept and stopped ones go on. All of them take about 45 minutes on one core.
+Finished models are kept and stopped ones go on. All of them take about an hour on one core.
 """
 
 import argparse
@@ -51,11 +51,11 @@ def recipes():
             yield f"{name}-without-{sequence}", (fold, options)
 
     return {
-        "retinal": (rmit, {"steps": 9000, "closer_look": True}),
-        "robotic": (endovis, {"steps": 3500, "side": 192}),
+        "retinal": (rmit, {"steps": 14_000, "closer_look": True}),
+        "robotic": (endovis, {"steps": 4500, "side": 192}),
         **dict(folds("endovis", endovis, steps=2000, side=192)),
-        "tweezers": (tweezers(), {"steps": 700, "side": 160}),
-        **dict(folds("rmit", rmit, steps=800, closer_look=True)),
+        "tweezers": (tweezers(), {"steps": 1500, "side": 160}),
+        **dict(folds("rmit", rmit, steps=2000, closer_look=True)),
     }
 
 

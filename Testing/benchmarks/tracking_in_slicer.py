@@ -97,6 +97,7 @@ def time_video(panel, seconds):
         used.append(list(map(usage, processes)))
     stream.listeners.remove(count)
     print(f"= {len(delays) / (time.monotonic() - began):.1f} frames a second, of {RATE}")
+    print(f"= {len(delays)} frames in {(time.monotonic() - began) / 60:.1f} minutes")
     print(f"= to overlay, median, 99th, worst: {np.percentile(delays, [50, 99, 100]).round()} ms")
     for name, (busy, memory) in zip(
         ("Slicer", "worker"), np.transpose(used, (1, 2, 0)), strict=True

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from surgical_planning.arrays import Floats
 from surgical_planning.errors import InputError
@@ -25,7 +24,7 @@ from surgical_planning.toolpose.canvas import (
 from surgical_planning.toolpose.detection import Detection, Frame, Joint
 from surgical_planning.toolpose.maps import peaks
 from surgical_planning.toolpose.model import WEIGHTS_FILE, Skeleton, read_model
-from surgical_planning.toolpose.networks import build_network, fold_normalisation
+from surgical_planning.toolpose.networks import Logits, build_network, fold_normalisation
 
 PRESENT = VISIBLE = 0.5
 _WORTH_A_LOOK = -2.0  # a logit of presence
@@ -36,6 +35,7 @@ class _Look(NamedTuple):
     logit: float
     points: Floats
     masses: Floats
+    seen: Floats  # the chance that nothing covers each joint
 
 
 class Detector:
@@ -68,21 +68,23 @@ class Detector:
         scale = working_scale(self.model, frame)
         image, factors = scaled(frame, scale)
         canvas, corner = on_canvas(self.model, image)
-        logits, maps = self._network(network_input([canvas]).to(self._device))
+        logits = self._network(network_input([canvas]).to(self._device))
         detections = []
         for index, skeleton in enumerate(self.instruments):
-            look = self._look(index, logits, maps)
+            look = self._look(index, logits)
             look = look._replace(points=rescaled(look.points - corner, 1 / factors))
             if self.model.closer_look and look.logit > _WORTH_A_LOOK:
                 look = self._closer(index, look, frame, scale * self.model.closer_look)
             detections.append(_detection(skeleton, look, frame))
         return tuple(detections)
 
-    def _look(self, instrument: int, logits: Tensor, maps: Tensor) -> _Look:
+    def _look(self, instrument: int, logits: Logits) -> _Look:
         first = sum(len(each.joints) for each in self.instruments[:instrument])
-        own = maps[0, first : first + len(self.instruments[instrument].joints)]
-        cells, masses = peaks(own, self._network.sigma)
-        return _Look(logits[0, instrument].item(), rescaled(cells, self._network.stride), masses)
+        own = np.s_[0, first : first + len(self.instruments[instrument].joints)]
+        covers = None if logits.covers is None else logits.covers[own]
+        cells, masses, seen = peaks(logits.maps[own], self._network.sigma, covers)
+        points = rescaled(cells, self._network.stride)
+        return _Look(logits.presence[0, instrument].item(), points, masses, seen)
 
     def _closer(self, instrument: int, first: _Look, frame: Frame, scale: float) -> _Look:
         """Average with a magnified look, upside down where the model allows, which errs in other
@@ -94,24 +96,27 @@ class Detector:
         centre = first.points[(distances @ first.masses).argmin()]
         image, corner, factors = window(frame, centre, scale, _WINDOW)
         inputs = network_input([image[::-1].copy() if flips else image]).to(self._device)
-        logit, points, masses = self._look(instrument, *self._network(inputs))
+        logit, points, masses, seen = self._look(instrument, self._network(inputs))
         if flips:
             order = [joints.index(name) for name in swapped]
-            points, masses = points[order] * (1, -1) + (0, _WINDOW[1] - 1), masses[order]
+            points = points[order] * (1, -1) + (0, _WINDOW[1] - 1)
+            masses, seen = masses[order], seen[order]
         points = rescaled(points, 1 / factors) + corner
-        covered = (np.abs(first.points - centre) * scale < np.array(_WINDOW) / 2 - _RIM).all(1)
-        points[~covered], masses[~covered] = first.points[~covered], first.masses[~covered]
+        outside = (np.abs(first.points - centre) * scale >= np.array(_WINDOW) / 2 - _RIM).any(1)
+        for closer, whole in ((points, first.points), (masses, first.masses), (seen, first.seen)):
+            closer[outside] = whole[outside]
         weights = np.array([first.masses, masses])
         apart = np.linalg.norm(points - first.points, axis=1) * scale > _AGREEMENT
         weights[weights.argmin(0)[apart], apart] = 0
         points = (weights[..., None] * [first.points, points]).sum(0) / weights.sum(0)[:, None]
-        return _Look((first.logit + logit) / 2, points, weights.mean(0))
+        return _Look((first.logit + logit) / 2, points, weights.mean(0), (first.seen + seen) / 2)
 
 
 def _detection(skeleton: Skeleton, look: _Look, frame: Frame) -> Detection:
     # Unfamiliar scenes can raise the logit, but seldom a peak: presence needs one joint too.
-    presence = (1 + math.tanh(look.logit / 2)) / 2 * min(float(look.masses.max()) / VISIBLE, 1)
+    located = (1 + math.tanh(look.logit / 2)) / 2 * look.masses
+    presence, confidences = float(located.max()), located * look.seen
     points = look.points.clip(-0.5, np.array(frame.shape[1::-1]) - 0.5).tolist()
-    found = zip(skeleton.joints, points, (look.masses * presence).tolist(), strict=True)
+    found = zip(skeleton.joints, points, confidences.tolist(), strict=True)
     joints = tuple(Joint(name, x, y, sure, sure >= VISIBLE) for name, (x, y), sure in found)
     return Detection(skeleton.name, presence, presence >= PRESENT, joints)

@@ -11,6 +11,7 @@ from torch.nn import functional
 from surgical_planning.arrays import Floats
 
 _REACH = 4  # target widths around a peak that count towards its position and confidence
+_COVERED_WEIGHT = 3.0  # few joints are covered, and to report one as seen is the worse mistake
 
 
 def cross_entropy(
@@ -36,20 +37,42 @@ def cross_entropy(
     return total / len(maps)
 
 
-def peaks(maps: Tensor, sigma: float) -> tuple[Floats, Floats]:
-    """For each map of logits, the centroid (x, y) of its heaviest peak, and that peak's mass."""
-    reach = round(_REACH * sigma)
+def cover_loss(maps: Tensor, covers: Tensor, covered: Tensor) -> Tensor:
+    """Whether each joint is covered, judged where its map puts it, be that right or wrong.
+
+    `covered` (batch, joint) is 1, 0 or NaN for unlabelled.
+    """
+    known = ~covered.isnan()
+    logits, wanted = covers[known], covered[known, None, None]
+    losses = _COVERED_WEIGHT * wanted * functional.softplus(-logits)
+    losses = losses + (1 - wanted) * functional.softplus(logits)
+    return (_chances(maps.detach()[known]) * losses).sum() / len(maps)
+
+
+def _chances(maps: Tensor) -> Tensor:
     # The floor keeps denormal numbers, which are very slow, out of the probabilities.
-    floored = (maps - maps.amax((1, 2), keepdim=True)).clamp(min=-40)
-    centres, masses = [], []
-    for chances in floored.flatten(1).softmax(1).view_as(maps).cpu().numpy():
+    floored = (maps - maps.amax((1, 2), keepdim=True)).clamp(min=-30)
+    return floored.flatten(1).softmax(1).view_as(maps)
+
+
+def peaks(
+    maps: Tensor, sigma: float, covers: Tensor | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """For each map of logits, the centroid (x, y) of its heaviest peak, that peak's mass, and the
+    chance that the joint is in sight there."""
+    reach = round(_REACH * sigma)
+    centres, masses, seen = [], [], np.ones(len(maps))
+    for joint, chances in enumerate(_chances(maps).cpu().numpy()):
         smooth = cv2.GaussianBlur(chances, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
         row, column = np.unravel_index(smooth.argmax(), smooth.shape)
         top, left = max(row - reach, 0), max(column - reach, 0)
-        near = chances[top : row + reach + 1, left : column + reach + 1]
+        around = np.s_[top : row + reach + 1, left : column + reach + 1]
+        near = chances[around]
         mass = near.sum()
         x = near.sum(0) @ np.arange(near.shape[1]) / mass
         y = near.sum(1) @ np.arange(near.shape[0]) / mass
         centres.append((left + x, top + y))
         masses.append(min(mass, 1.0))
-    return np.array(centres), np.array(masses)
+        if covers is not None:
+            seen[joint] = 1 - (near * covers[joint][around].sigmoid().cpu().numpy()).sum() / mass
+    return np.array(centres), np.array(masses), seen.clip(0, 1)

@@ -1,8 +1,9 @@
-"""Two U-Nets. Each gives logits: one for each instrument, and a map for each joint."""
+"""Two U-Nets: the paper's, and a fast one."""
 
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,12 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from surgical_planning.toolpose.model import PoseModel
+
+
+class Logits(NamedTuple):
+    presence: Tensor  # batch x instrument
+    maps: Tensor  # batch x joint x row x column
+    covers: Tensor | None = None  # like `maps`: that a joint which lies there is covered
 
 
 class Layer(nn.Sequential):
@@ -49,9 +56,10 @@ class FastNetwork(nn.Module):
         self.narrow = nn.ModuleList(Layer(coarse, fine, kernel=1) for coarse, fine in steps)
         self.up = nn.ModuleList(Residual(fine) for _, fine in steps)
         self.maps = nn.Conv2d(widths[1], 4 * len(model.joints), 1, bias=False)
+        self.covers = nn.Conv2d(widths[1], len(model.joints), 1)
         self.presence = nn.Conv2d(widths[2], len(model.instruments), 1)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> Logits:
         features, skips, rising = self.stem(images), [], []
         for stage in self.down:
             skips.append(features := stage(features))
@@ -60,7 +68,8 @@ class FastNetwork(nn.Module):
             wider = functional.interpolate(narrow(features), scale_factor=2, mode="bilinear")
             rising.append(features := stage(wider + skips.pop()))
         maps = functional.pixel_shuffle(self.maps(features).contiguous(), 2)
-        return self.presence(rising[0]).amax((2, 3)), maps
+        covers = functional.interpolate(self.covers(features).contiguous(), scale_factor=2)
+        return Logits(self.presence(rising[0]).amax((2, 3)), maps, covers)
 
 
 class PaperNetwork(nn.Module):
@@ -68,32 +77,33 @@ class PaperNetwork(nn.Module):
 
     stride = 1
     sigma = 10**0.5
+    widths = (64, 128, 256, 512, 1024, 2048)
 
     def __init__(self, model: PoseModel) -> None:
         super().__init__()
-        widths = [64, 128, 256, 512, 1024, 2048]
+        widths = self.widths
         self.down = nn.ModuleList(Layer(*pair) for pair in pairwise([3, *widths]))
         steps = list(pairwise(widths[::-1]))
         self.widen = nn.ModuleList(nn.ConvTranspose2d(*pair, 2, 2) for pair in steps)
         self.up = nn.ModuleList(Layer(*pair) for pair in steps)
-        self.maps = nn.Conv2d(64, len(model.joints), 1)
+        self.maps = nn.Conv2d(widths[0], len(model.joints), 1)
         # The paper's text leaves these sizes open. They are those of its authors' release.
         cells = (model.size[0] // 32) * (model.size[1] // 32)
         self.presence = nn.Sequential(
-            *(nn.Conv2d(2048, 256, 3, padding=1), nn.ReLU(), nn.Flatten()),
+            *(nn.Conv2d(widths[-1], 256, 3, padding=1), nn.ReLU(), nn.Flatten()),
             *(nn.Linear(256 * cells, 384), nn.ReLU(), nn.Dropout()),
             *(nn.Linear(384, 192), nn.ReLU(), nn.Dropout()),
             nn.Linear(192, len(model.instruments)),
         )
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> Logits:
         skips = [self.down[0](images)]
         for stage in self.down[1:]:
             skips.append(stage(functional.max_pool2d(skips[-1], 2)))
         features = lowest = skips.pop()
         for widen, stage in zip(self.widen, self.up, strict=True):
             features = stage(torch.cat([skips.pop(), widen(features)], 1))
-        return self.presence(lowest), self.maps(features)
+        return Logits(self.presence(lowest), self.maps(features))
 
 
 NETWORKS: dict[str, type[FastNetwork | PaperNetwork]] = {"fast": FastNetwork, "paper": PaperNetwork}

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from surgical_planning.toolpose.canvas import on_canvas, rescaled, scaled, window, working_scale
-from surgical_planning.toolpose.maps import cross_entropy, peaks
+from surgical_planning.toolpose.maps import cover_loss, cross_entropy, peaks
 from surgical_planning.toolpose.model import PoseModel, Skeleton
 from surgical_planning.toolpose.networks import PaperNetwork, build_network, fold_normalisation
 
@@ -42,9 +42,20 @@ def test_the_loss_is_the_papers_sum_and_leaves_out_what_is_unlabelled():
 def test_a_peak_is_found_between_cells_and_is_not_drawn_towards_another():
     for x, y in np.random.default_rng(0).uniform(5, 15, (20, 2)):
         chances = 0.7 * gaussian(x, y, 0.9) + 0.3 * gaussian(33, 24, 0.9) + 1e-30
-        (centre,), (mass,) = peaks(torch.tensor(np.log(chances))[None].float(), 0.9)
+        (centre,), (mass,), _ = peaks(torch.tensor(np.log(chances))[None].float(), 0.9)
         assert centre == pytest.approx([x, y], abs=0.01)
         assert mass == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_cover_is_learnt_and_read_only_where_the_map_puts_its_joint():
+    maps = torch.tensor(np.log([gaussian(8, 9, 0.9) + 1e-30] * 3), requires_grad=True)
+    covers = torch.full((3, 30, 40), -9.0, dtype=torch.float64)
+    covers[:, :20, :20] = torch.tensor([1.0, -2, 5])[:, None, None]
+    assert peaks(maps.detach(), 0.9, covers)[2] == pytest.approx(1 / (1 + np.exp([1, -2, 5])))
+    loss = cover_loss(maps[None], covers.requires_grad_()[None], torch.tensor([[1, 0, math.nan]]))
+    assert loss.item() == pytest.approx(np.log1p(np.exp([-1, -2])) @ (3, 1))
+    loss.backward()
+    assert maps.grad is None
 
 
 def test_a_flat_map_gives_no_confidence():
@@ -76,7 +87,7 @@ def test_folding_the_normalisation_changes_no_output():
 def test_the_papers_network_has_five_stages_each_way_and_maps_of_full_size():
     with torch.device("meta"):
         network = PaperNetwork(PoseModel(instruments=PROBE, network="paper", size=(640, 480)))
-        presence, maps = network(torch.empty(2, 3, 480, 640))
+        presence, maps, _ = network(torch.empty(2, 3, 480, 640))
     assert [stage[0].out_channels for stage in network.down] == [64, 128, 256, 512, 1024, 2048]
     assert [stage[0].out_channels for stage in network.up] == [1024, 512, 256, 128, 64]
     assert (presence.shape, maps.shape) == ((2, 1), (2, 2, 480, 640))

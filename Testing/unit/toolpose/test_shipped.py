@@ -32,3 +32,14 @@ def test_a_shipped_model_finds_its_joints_in_frames_of_another_size(shared, name
                     np.hypot(found.joint(joint).x / zoom - x, found.joint(joint).y / zoom - y)
                 )
     assert np.median(errors) < 5
+
+
+@pytest.mark.parametrize("joint", ["shaft_end", "tip_1", "tip_2"])
+def test_a_joint_under_blood_is_hidden(shared, joint):
+    detector = sp.Detector("retinal")
+    labels = sp.read_labels(shared / "data/rmit/labels.csv", instrument="forceps")
+    for labelled, image in with_images([labels[20], labels[700]]):
+        assert detector(image)[0].joint(joint).visible
+        place = np.round(labelled.instruments["forceps"].joints[joint]).astype(int).tolist()
+        (found,) = detector(cv2.circle(image, place, 16, (110, 15, 20), -1))
+        assert not found.joint(joint).visible

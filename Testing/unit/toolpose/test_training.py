@@ -1,9 +1,12 @@
 """A small model is trained once, through the command, and then used as a user would."""
 
 import csv
+import itertools
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -15,7 +18,12 @@ import surgical_planning as sp
 from drawn_forceps import JOINTS, forceps_frame, labelled_folder
 from surgical_planning.cli.main import app
 from surgical_planning.learning import fitting
+from surgical_planning.toolpose.canvas import network_input
+from surgical_planning.toolpose.maps import peaks
+from surgical_planning.toolpose.model import PoseModel, Skeleton
+from surgical_planning.toolpose.networks import PaperNetwork
 from surgical_planning.toolpose.training import run
+from surgical_planning.toolpose.training.examples import Example
 
 
 def surgplan(*arguments):
@@ -114,6 +122,29 @@ def test_a_stopped_run_goes_on_to_the_same_weights_and_never_reads_held_out_fram
     assert len({(each / "weights.safetensors").read_bytes() for each in (stopped, whole)}) == 1
     with pytest.raises(sp.InputError, match="already holds a model"):
         sp.train_pose(labels, whole, steps=4)
+
+
+def test_a_narrow_copy_of_the_papers_network_learns_one_batch_by_heart(tmp_path, monkeypatch):
+    monkeypatch.setattr(PaperNetwork, "widths", (8, 16, 32, 64, 128, 256))
+    probe = Skeleton(name="probe", joints=("tip",))
+    model = PoseModel(instruments=(probe,), network="paper", size=(32, 32))
+    tips, images = (
+        np.array([(8.0, 20), (23, 11), (np.inf,) * 2]),
+        np.zeros((3, 32, 32, 3), np.uint8),
+    )
+    for image, tip in zip(images, tips[:2].astype(int), strict=False):
+        cv2.circle(image, tip.tolist(), 2, (255, 255, 255), -1)
+    batch = [Example(images[n], np.array([n < 2]), tips[n, None], np.zeros(1)) for n in range(3)]
+    monkeypatch.setattr(run, "_PAPERS_BATCH", len(batch))
+    drawn = itertools.cycle(batch)
+    loss = partial(run._batch_loss, model, SimpleNamespace(draw=lambda *_: next(drawn)), "cpu")
+    torch.manual_seed(0)
+    fitting.fit(
+        network := PaperNetwork(model), loss, fitting.Schedule(25, 0, 0.05), tmp_path / "a.pt"
+    )
+    presence, maps, _ = network.train()(network_input(images))
+    assert (presence[:, 0] > 0).tolist() == [True, True, False]
+    assert peaks(maps[:2, 0].detach(), network.sigma)[0] == pytest.approx(tips[:2], abs=1.5)
 
 
 def test_what_cannot_be_used_is_refused(home, tmp_path):

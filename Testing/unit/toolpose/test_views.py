@@ -7,7 +7,7 @@ import pytest
 import surgical_planning as sp
 from drawn_forceps import JOINTS, forceps_frame
 from surgical_planning.toolpose.model import PoseModel
-from surgical_planning.toolpose.training import scenery
+from surgical_planning.toolpose.training import covers, scenery
 from surgical_planning.toolpose.training.examples import Example, Layout
 from surgical_planning.toolpose.training.skeletons import mirror_names, skeletons
 from surgical_planning.toolpose.training.views import Views
@@ -43,7 +43,8 @@ def test_in_every_view_left_and_right_are_named_by_what_is_seen(two_arms):
         for arm, (base, hinge, left, right) in enumerate(view.points.view(complex).reshape(2, 4)):
             if np.isfinite([base, hinge, left, right]).all():
                 seen[arm] += 1
-                assert view.present[arm] == 1
+                in_sight = (view.covered.reshape(2, 4)[arm] == 0).sum()
+                assert view.present[arm] == 1 if in_sight >= 2 else np.isnan(view.present[arm])
                 assert ((hinge - base).real > 0) == (arm == 0)
                 assert ((right - hinge) / (left - hinge)).imag > 0
     assert min(seen) > 20
@@ -69,15 +70,17 @@ def test_an_emptied_frame_shows_no_steel(two_arms):
     assert not empty.present.any()
 
 
-def test_a_joint_is_called_hidden_only_under_its_cover(two_arms):
-    example, rng, hidden = two_arms[1], np.random.default_rng(0), 0
-    for _ in range(40):
-        view = scenery.covered(example, np.zeros_like(example.image), rng)
-        for (x, y), after in zip(example.points[:4].round().astype(int), view.points, strict=False):
-            hidden += np.isinf(after[0])
-            if not np.isnan(after[0]):
-                assert (view.image[y, x, 2] < 60) == np.isinf(after[0])
-    assert hidden > 20
+def test_a_joint_is_marked_as_covered_only_under_its_cover(two_arms, monkeypatch):
+    monkeypatch.setattr(covers, "_fill", lambda image, *_: np.zeros_like(image))
+    example, rng, counts = two_arms[1], np.random.default_rng(0), [0, 0]
+    for _ in range(100):
+        view = covers.covered(example, example.image, rng)
+        assert np.array_equal(view.points, example.points)
+        for (x, y), mark in zip(example.points[:4].round().astype(int), view.covered, strict=False):
+            if not np.isnan(mark):
+                counts[int(mark)] += 1
+                assert (view.image[y, x, 2] < 100) == mark
+    assert min(counts) > 40
 
 
 def test_a_rare_pose_is_drawn_more_often(two_arms):

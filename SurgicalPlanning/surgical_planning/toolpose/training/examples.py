@@ -24,6 +24,7 @@ class Example:
     image: Frame
     present: Floats  # for each instrument 1, 0 or UNLABELLED
     points: Floats  # for each joint x and y, UNSEEN or UNLABELLED
+    covered: Floats | float = 0.0  # for each joint that is placed 1, 0 or UNLABELLED
 
     @property
     def placed(self) -> np.ndarray:

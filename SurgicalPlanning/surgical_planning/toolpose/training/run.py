@@ -20,10 +20,10 @@ from surgical_planning.schema import validated
 from surgical_planning.shipped import MODEL_FILE
 from surgical_planning.toolpose.canvas import network_input, rescaled
 from surgical_planning.toolpose.labels.values import LabelledFrame, with_images
-from surgical_planning.toolpose.maps import cross_entropy
+from surgical_planning.toolpose.maps import cover_loss, cross_entropy
 from surgical_planning.toolpose.model import WEIGHTS_FILE, Pairs, PoseModel, write_model
 from surgical_planning.toolpose.networks import NETWORKS, build_network
-from surgical_planning.toolpose.training.examples import OVERSAMPLING, Example, Layout
+from surgical_planning.toolpose.training.examples import OVERSAMPLING, UNSEEN, Example, Layout
 from surgical_planning.toolpose.training.skeletons import (
     mirror_names,
     skeletons,
@@ -33,6 +33,7 @@ from surgical_planning.toolpose.training.views import Views
 
 # Small crops are cheap, and large ones keep the network from relying on a crop's edges.
 _BATCHES = ((12, (96, 96)), (12, (96, 96)), (8, (128, 112)), (5, (176, 144)))
+_PAPERS_BATCH = 2  # whole frames
 _LEARNING_RATES = {"fast": 0.011, "paper": 1e-4}
 _CLOSER = 1.35  # within the zooms that are trained on
 _MOST_BYTES = 8e9
@@ -94,17 +95,24 @@ def train_pose(
 def _batch_loss(
     model: PoseModel, views: Views, on: torch.device, network: nn.Module, rng: np.random.Generator
 ) -> Tensor:
-    batches = _BATCHES if model.network == "fast" else ((2, model.size),)
+    batches = _BATCHES if model.network == "fast" else ((_PAPERS_BATCH, model.size),)
     count, size = batches[rng.integers(len(batches))]
     batch = [views.draw(size, rng) for _ in range(count)]
     torch.manual_seed(rng.integers(2**31))  # for dropout, which a resumed run must repeat
-    presence, maps = network(network_input([view.image for view in batch]).to(on))
+    presence, maps, covers = network(network_input([view.image for view in batch]).to(on))
     kind = NETWORKS[model.network]
-    present = np.array([view.present for view in batch], np.float32)
-    cells = rescaled(np.array([view.points for view in batch]), 1 / kind.stride).astype(np.float32)
-    return cross_entropy(
-        presence, maps, torch.tensor(present, device=on), torch.tensor(cells, device=on), kind.sigma
+    present, cells, covered = (
+        torch.tensor(np.array(each, np.float32), device=on)
+        for each in zip(
+            *((v.present, rescaled(v.points, 1 / kind.stride), v.covered) for v in batch),
+            strict=True,
+        )
     )
+    if covers is None:  # the paper's network can only tell a covered joint by a flat map
+        cells[covered == 1] = UNSEEN
+        return cross_entropy(presence, maps, present, cells, kind.sigma)
+    loss = cross_entropy(presence, maps, present, cells, kind.sigma)
+    return loss + cover_loss(maps, covers, covered)
 
 
 def _declare(

@@ -1,4 +1,4 @@
-"""Scenes that were never filmed: no instrument, another background, a joint covered up."""
+"""Scenes that were never filmed: no instrument, or another background."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surgical_planning.toolpose.detection import Frame
-from surgical_planning.toolpose.training.examples import UNLABELLED, UNSEEN, Example, Layout
+from surgical_planning.toolpose.training.examples import UNLABELLED, Example, Layout
 
 
 def blend(top: Frame, bottom: Frame, mask: np.ndarray) -> Frame:
@@ -53,29 +53,6 @@ def _lit_like(image: Frame, model: Frame, mask: np.ndarray) -> Frame:
     wanted = cv2.GaussianBlur(wanted * outside[..., None], (9, 9), 1) / weights
     shift = cv2.resize(wanted - cv2.GaussianBlur(own, (9, 9), 1), size)
     return cv2.add(image, shift, dtype=cv2.CV_8U)
-
-
-def covered(example: Example, cover: Frame, rng: Generator) -> Example:
-    """A patch over one joint or anywhere. Joints at its rim are left out of the loss."""
-    size = np.array(example.image.shape[1::-1])
-    radius = rng.uniform(6, 22)
-    centre = rng.uniform(0, size)
-    if example.placed.any() and rng.random() < 0.7:
-        centre = rng.choice(example.points[example.placed]) + rng.uniform(-0.4, 0.4, 2) * radius
-    mask = np.zeros(size[::-1], np.float32)
-    if rng.random() < 0.5:
-        cv2.circle(mask, centre.round().astype(int).tolist(), round(radius), 1, -1)
-    else:
-        corners = (centre + np.array([[-radius], [radius]])).round().astype(int).tolist()
-        cv2.rectangle(mask, *corners, 1, -1)
-    if rng.random() < 0.5:
-        colour = rng.choice(cover.reshape(-1, 3)) * rng.choice([0, 0.5, 1, 1, 1.5])
-        cover = np.full_like(cover, colour.clip(0, 255))
-    points, distances = example.points.copy(), np.linalg.norm(example.points - centre, axis=1)
-    points[distances < 1.2 * radius] = UNLABELLED
-    points[distances < radius - 3] = UNSEEN
-    mask = cv2.blur(mask, (rng.choice([1, 3, 5]),) * 2)
-    return Example(blend(cover, example.image, mask), example.present, points)
 
 
 def clutter(size: tuple[int, int], rng: Generator) -> Frame:

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from surgical_planning.arrays import Floats
 from surgical_planning.toolpose.detection import Frame
-from surgical_planning.toolpose.training import appearance, scenery
+from surgical_planning.toolpose.training import appearance, covers, scenery
 from surgical_planning.toolpose.training.examples import (
     OVERSAMPLING,
     UNLABELLED,
@@ -47,8 +47,8 @@ class Views:
             view = self._filmed(size, rng)
             if rng.random() < 0.3 and layout.is_outlined(view):
                 view = scenery.pasted(layout, view, self._beneath(view, size, rng), rng)
-        if rng.random() < 0.12:
-            view = scenery.covered(view, self._background(size, rng), rng)
+        if rng.random() < 0.4:
+            view = covers.covered(view, self._background(size, rng), rng)
         image = view.image
         if rng.random() < 0.3:
             image = appearance.textured(image, self._background(size, rng), rng)
@@ -109,14 +109,15 @@ class Views:
         )
 
     def _cropped(self, view: Example) -> Example:
-        """An instrument is present with half its joints in view, and absent with none."""
+        """An instrument is present with half its joints in sight, and absent with none in view."""
         points, present = view.points.copy(), view.present.copy()
         inside = ((points >= -0.5) & (points <= np.array(view.image.shape[1::-1]) - 0.5)).all(1)
         points[view.placed & ~inside] = UNSEEN
+        covered = np.where(inside, view.covered, UNLABELLED)
         for owner in np.flatnonzero(present == 1):
             own = self._layout.owners == owner
             if not inside[own].any():
                 present[owner] = UNLABELLED if np.isnan(points[own]).any() else 0
-            elif inside[own].sum() < view.placed[own].sum() / 2:
+            elif (covered[own] == 0).sum() < view.placed[own].sum() / 2:
                 present[owner] = UNLABELLED
-        return Example(view.image, present, points)
+        return Example(view.image, present, points, covered)
