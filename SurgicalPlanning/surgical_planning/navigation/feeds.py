@@ -85,7 +85,8 @@ class Feed:
         due = time.monotonic()
         while True:
             for number, frame in enumerate(read_frames(path)):
-                due += 1 / rate
+                # A video that decodes too slowly plays slowly, rather than ever later.
+                due = max(due + 1 / rate, time.monotonic() - 1 / rate)
                 while self.paused and not self._closed.wait(0.02):
                     due = time.monotonic()
                 self._closed.wait(due - time.monotonic())

@@ -8,7 +8,7 @@ import surgical_planning as sp
 
 cv2, _, _ = map(pytest.importorskip, ("cv2", "av", "torch"))
 
-from surgical_planning.navigation import demo  # noqa: E402
+from surgical_planning.navigation import demo, feeds  # noqa: E402
 from surgical_planning.navigation.feeds import Feed  # noqa: E402
 from surgical_planning.planning.demo import cochlear_access  # noqa: E402
 from surgical_planning.toolpose.spatial.filming import drill, stage  # noqa: E402
@@ -65,6 +65,15 @@ def test_a_reader_that_was_busy_gets_the_last_frame_of_a_video(tmp_path):
         feed._thread.join()
         assert feed.newest(0).number == 8
         assert feed.finished
+
+
+def test_a_video_that_decodes_slowly_builds_up_no_delay(tmp_path, monkeypatch):
+    sp.write_video(tmp_path / "v.mp4", [frame := np.zeros((32, 32, 3), np.uint8)], rate=200)
+    monkeypatch.setattr(feeds, "read_frames", lambda _: (time.sleep(0.03) or frame for _ in "123"))
+    began = time.monotonic()
+    with closing(Feed(str(tmp_path / "v.mp4"))) as feed:
+        feed._thread.join()
+        assert feed.newest(0).time > began + 0.08
 
 
 def test_a_camera_gives_rgb_and_is_opened_again_after_a_failure(monkeypatch):
