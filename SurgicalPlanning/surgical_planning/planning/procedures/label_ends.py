@@ -64,9 +64,9 @@ def _unknown_lengths(case: Case) -> dict[str, float]:
     """A label that is merged with a sheet, such as the dura, has edges and not ends."""
     lengths = {}
     for match in case.matching.matches:
-        own = [case.procedure.roles[role].unknown_beyond or 0.0 for role in match.roles]
-        if own and all(own) and match.use == "avoid":
-            lengths[match.segment] = max(own)
+        own = [case.procedure.roles[role].unknown_beyond for role in match.roles]
+        if any(own) and None not in own and match.use == "avoid":
+            lengths[match.segment] = max(filter(None, own))
     return lengths
 
 

@@ -45,7 +45,7 @@ class Role(Strict):
     names: tuple[str, ...] = ()
     margin: NonNegative | None = None
     required: Annotated[bool, Field(strict=True)] = False
-    unknown_beyond: Positive | None = None
+    unknown_beyond: NonNegative | None = None
     replaced_by: Name | None = None
 
 
