@@ -157,7 +157,7 @@ def recipe(model, folder):
         ), None  # fmt: skip
     return ears(folder, model.removeprefix("ears-without-")), ear.replace(
         structures=EAR_ORGANS, shapeless=("sinus_and_dura",), spacing=(0.384, 0.384, 0.384),
-        rare=("chorda_tympani",), variety=1.5, steps=600,
+        variety=1.5,
     ), "temporal-bone-phantom"  # fmt: skip
 
 
