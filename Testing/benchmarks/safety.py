@@ -68,7 +68,7 @@ def heads():
 
 
 def thorax():
-    """The shipped model takes the calibration on both scans, from OUT/models/thorax."""
+    """The calibration on both scans, for the shipped model, is left in OUT/models/thorax."""
     models = {"chest": "thorax-without-chest", "aortic_arch": "thorax"}
     cases = [
         Case(folder / "ct.nrrd", folder / "labels.seg.nrrd", name, model=ARGUMENTS.models / model)
@@ -78,6 +78,8 @@ def thorax():
     cases = cross_calibrated("thorax", cases, ARGUMENTS.models / "thorax")
     curve = ("default", "off", "2mm", "4mm", "6mm", "9mm")
     study("thorax", cases, methods=["regularised"], allowances=curve)
+    large = ["aorta", "heart", "trachea"]
+    study("thorax-large", cases, methods=["regularised"], allowances=curve, structures=large)
     study(
         "aorta", cases, methods=["regularised"], allowances=curve, procedure="aorta", own_ends=True
     )

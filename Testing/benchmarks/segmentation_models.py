@@ -147,7 +147,7 @@ def recipe(model, folder):
     if model in ("thorax", "thorax-without-chest"):
         return thorax(folder, model == "thorax"), settings.replace(
             body_part="the chest", structures=CHEST_ORGANS, spacing=(3, 3, 3), variety=1.7,
-            steps=1200, volume_steps=1200,
+            steps=1200, volume_steps=1200, vessels=("aorta",),
         ), "thorax-without-chest" if model == "thorax" else None  # fmt: skip
     ear = settings.replace(body_part="one temporal bone", mirror=True, volume_steps=0)
     if model == "temporal-bone-phantom":

@@ -46,7 +46,7 @@ def test_only_the_extra_that_is_asked_for_is_installed_and_slicers_own_are_pinne
     packages.install("segment", "remesh", ask=False)
     names, pinned, skipped = pip.calls[1]
     assert (names, "vtk" in skipped, "torch==99" in pinned) == (["pyacvd"], True, True)
-    assert "av>=13" in packages.missing("track")
+    assert "av>=15" in packages.missing("track")
 
 
 def test_torch_comes_through_the_pytorch_extension_and_is_then_kept(pip, monkeypatch):
@@ -66,7 +66,7 @@ def test_torch_comes_through_the_pytorch_extension_and_is_then_kept(pip, monkeyp
 
 def test_a_refusal_a_failure_and_an_unknown_extra_are_messages(pip, monkeypatch):
     monkeypatch.setattr(packages, "_agreed", lambda wanted: False)
-    with pytest.raises(WorkerError, match="not installed: av>=13"):
+    with pytest.raises(WorkerError, match="not installed: av>=15"):
         packages.install("track", ask=True)
     assert not pip.calls
 

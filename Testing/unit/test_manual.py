@@ -19,10 +19,18 @@ def test_the_python_page_runs_as_written(tmp_path, monkeypatch, own_planners):
     assert (tmp_path / "case-12" / "report.html").exists()
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def test_every_link_in_the_manual_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for file, anchor in links:
+            target = page.parent / (file or page.name)
+            assert target.exists(), f"{page.name}: {file}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {file}#{anchor}"
 
 
 def test_every_name_of_the_package_has_one_home_and_is_in_the_manual():

@@ -19,6 +19,7 @@ Colour = tuple[float, float, float]
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 CONFIDENCE = 0.95  # that an allowance holds in a new case, if enough cases back it
 FRAGMENT = "_fragment"  # ends the name of a segment with parts that are not the whole structure
+FILLING_DEFECT = "_filling_defect"  # and of one with what lies in a vessel and is not blood
 
 
 def confidence_from(people: int) -> float:
@@ -27,6 +28,11 @@ def confidence_from(people: int) -> float:
 
 
 @lru_cache(maxsize=4096)
+def whole_of(segment: str) -> str:
+    """The structure that a fragment or a filling defect belongs to. Any other name is its own."""
+    return segment.removesuffix(FRAGMENT).removesuffix(FILLING_DEFECT)
+
+
 def plain(name: str) -> str:
     """The form in which names are compared: case, spaces and underscores do not count.
 

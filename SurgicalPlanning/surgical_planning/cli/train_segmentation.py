@@ -24,6 +24,7 @@ def train_segmentation(
     shapeless: Annotated[
         Names, typer.Option(help="Build no shape model for this structure.  [default: bone]")
     ] = None,
+    vessel: Annotated[Names, typer.Option(help="Seek filling defects in this structure.")] = None,
     names: Annotated[
         Path | None, typer.Option(help="A table of names, for label maps without any.")
     ] = None,
@@ -67,9 +68,9 @@ def train_segmentation(
     from surgical_planning.segmentation.training.cases import read_cases
 
     settings = sp.TrainingSettings().replace(
-        structures=structure, rare=rare, shapeless=shapeless, mirror=mirror, spacing=spacing,
-        steps=steps, volume_steps=volume_steps, variety=variety, body_part=body_part, seed=seed,
-        learning_rate=learning_rate,
+        structures=structure, rare=rare, shapeless=shapeless, vessels=vessel, mirror=mirror,
+        spacing=spacing, steps=steps, volume_steps=volume_steps, variety=variety,
+        body_part=body_part, seed=seed, learning_rate=learning_rate,
     )  # fmt: skip
     with progress_bar(lines_every=30) as progress:
         sp.train_segmentation(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from surgical_planning.anatomy.fields import Field
-from surgical_planning.anatomy.model import FRAGMENT, Anatomy
+from surgical_planning.anatomy.model import FILLING_DEFECT, FRAGMENT, Anatomy, whole_of
 from surgical_planning.anatomy.overlap import overlap
 from surgical_planning.anatomy.packing import masks_of
 from surgical_planning.errors import InputError
@@ -62,7 +62,7 @@ def evaluate_case(subject: Subject, study: Study, folder: Path) -> Rows:
 def _restricted(anatomy: Anatomy, study: Study, model: Model | None) -> Anatomy:
     if not (names := study.structures or (model and model.description.names)):
         return anatomy
-    kept = [each for n, each in anatomy.structures.items() if n.removesuffix(FRAGMENT) in names]
+    kept = [each for n, each in anatomy.structures.items() if whole_of(n) in names]
     return Anatomy.of(kept, anatomy.grid)
 
 
@@ -109,13 +109,14 @@ def _posed_on(found: Anatomy | InputError, truth: Problem, study: Study, arm: st
     if lacking := [name for name in names if name not in found or not found[name].parts]:
         raise InputError(f"The segmentation lacks {', '.join(lacking)}.")
     if study.own_ends:
-        wanted = (
-            s for n, s in found.structures.items() if n.removesuffix(FRAGMENT) in truth.anatomy
-        )
+        wanted = (s for n, s in found.structures.items() if whole_of(n) in truth.anatomy)
         posed = _proposed(Anatomy.of(wanted, found.grid), study, checked=False)
     else:
-        fragments = {n + FRAGMENT: m for n, m in truth.avoid.items() if n + FRAGMENT in found}
-        posed = truth.replace(anatomy=found, avoid=truth.avoid | fragments)
+        further = {name + FRAGMENT: margin for name, margin in truth.avoid.items()}
+        if lumen := truth.stay_inside:
+            further |= {name + FILLING_DEFECT: lumen.margin for name in lumen.structures}
+        further = {name: margin for name, margin in further.items() if name in found}
+        posed = truth.replace(anatomy=found, avoid=truth.avoid | further)
     allowance = Allowances(uncalibrated=one_voxel(found))
     if arm.endswith("mm"):
         walls = [WALL] if posed.stay_inside else []

@@ -9,7 +9,7 @@ from itertools import permutations
 import numpy as np
 
 from surgical_planning.anatomy.fields import Field
-from surgical_planning.anatomy.model import FRAGMENT, Colour, Grid, Mesh, Structure
+from surgical_planning.anatomy.model import Colour, Grid, Mesh, Structure
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import structure_of
 from surgical_planning.segmentation.regularising import Outcome
@@ -47,15 +47,16 @@ def structures_of(
 ) -> list[Structure]:
     wholes = [structure_of(n, o.mask, colours[n]) for n, o in outcomes.items() if o.mask]
     return wholes + [
-        structure_of(n + FRAGMENT, o.fragment, colours[n])
+        structure_of(segment, mask, colours[n])
         for n, o in outcomes.items()
-        if o.fragment
+        for segment, mask in o.further_segments.items()
     ]
 
 
 def meshes_of(outcomes: Mapping[str, Outcome], scanned: Grid) -> dict[str, Mesh]:
     meshes = {n: surface_of(o.mask, o.fit, o.kept, scanned) for n, o in outcomes.items() if o.mask}
-    fragments = {name: each.fragment for name, each in outcomes.items() if each.fragment}
     return meshes | {
-        n + FRAGMENT: surface_of(mask, None, [], scanned) for n, mask in fragments.items()
+        segment: surface_of(mask, None, [], scanned)
+        for each in outcomes.values()
+        for segment, mask in each.further_segments.items()
     }

@@ -63,12 +63,16 @@ class Reach(Strict):
 
 
 class Organ(Strict):
-    """Its usual `volume` in mm³, and the networks' usual `agreement` on it."""
+    """Its usual `volume` in mm³, and the networks' usual `agreement` on it.
+
+    A `vessel` is searched for filling defects.
+    """
 
     name: str
     colour: Colour | None = None
     volume: Annotated[float, Field(gt=0)] = 1.0
     agreement: Share = 0.8
+    vessel: bool = False
     reach: Reach | None = None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from surgical_planning.anatomy.fields import Field
-from surgical_planning.anatomy.model import FRAGMENT
+from surgical_planning.anatomy.model import FILLING_DEFECT, FRAGMENT
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.arrays import Floats
 from surgical_planning.segmentation.description import Organ
@@ -71,6 +71,15 @@ def of_dropped_parts(belief: Field, mask: Field) -> Iterator[str]:
 def of_a_fragment(finding: Finding, fragment: Field | None) -> Iterator[str]:
     if fragment:
         yield f"{volume_of(fragment):,.1f} mm³ are kept apart, as '{finding.name}{FRAGMENT}'."
+
+
+def of_a_filling_defect(finding: Finding, defect: Field) -> str:
+    cells = defect.grid.to_ras(np.argwhere(defect.values)[:, ::-1])
+    return (
+        f"{volume_of(defect):,.0f} mm³ within it, as near {_place(cells)}, do not look like blood: "
+        "a flap, thrombus, a stent or a wrong surface. Paths in the vessel avoid them, as "
+        f"'{finding.name}{FILLING_DEFECT}'."
+    )
 
 
 def _place(points: Floats) -> str:

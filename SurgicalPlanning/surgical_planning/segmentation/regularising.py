@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from surgical_planning.anatomy.fields import Field, united
-from surgical_planning.anatomy.model import Grid
+from surgical_planning.anatomy.model import FILLING_DEFECT, FRAGMENT, Grid
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.segmentation import doubts
 from surgical_planning.segmentation.description import Organ
@@ -46,6 +46,12 @@ class Outcome:
     fragment: Field | None = None
     fit: Fit | None = None
     kept: list[Field] = field(default_factory=list)
+    filling_defect: Field | None = None
+
+    @property
+    def further_segments(self) -> dict[str, Field]:
+        parts = {FRAGMENT: self.fragment, FILLING_DEFECT: self.filling_defect}
+        return {self.finding.name + suffix: mask for suffix, mask in parts.items() if mask}
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from surgical_planning.progress import Progress, part
 from surgical_planning.segmentation import refusal
 from surgical_planning.segmentation.allowing import with_allowances
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
+from surgical_planning.segmentation.filling import with_its_filling_defect
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
 from surgical_planning.segmentation.regularising import Regulariser
 from surgical_planning.segmentation.result import Segmentation, Vote
@@ -76,6 +77,7 @@ def segment(
     findings = {name: outcome.finding for name, outcome in outcomes.items()}
     refusal.check_found_enough(scan, description, findings, partial or bool(hints))
     outcomes, grid, files = without_overlaps(outcomes), scan.grid, scan.files
+    outcomes |= {n: with_its_filling_defect(outcomes[n], scan) for n in organs if organs[n].vessel}
     colours = {name: organ.colour for name, organ in organs.items()}
 
     def raw() -> Anatomy:

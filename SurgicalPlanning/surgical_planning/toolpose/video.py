@@ -112,7 +112,7 @@ def write_video(
         for index, frame in enumerate(frames):
             even = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)])
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         container.mux(stream.encode())
 
@@ -128,7 +128,7 @@ def _video_stream(path: Path) -> Iterator[Any]:
                 stream = container.streams.video[0]
                 if not stream.codec_context:
                     raise InputError(f"{path}: its video is in an unknown encoding.")
-                check_frame_size(path, stream.width, stream.height)
+                check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
                 stream.codec_context.options = dict(_DECODING)
                 yield stream
         except av.FFmpegError as error:

@@ -60,7 +60,7 @@ def test_a_bad_case_is_a_row_whose_name_stays_text(whole):
         *_, row = csv.DictReader(table)
     assert (row["case"], row["status"]) == ("'=1+1<b>", "error")
     assert "absent.seg.nrrd" in row["message"]
-    page = (whole[0] / "report.html").read_text()
+    page = (whole[0] / "report.html").read_text(encoding="utf-8")
     assert "=1+1&lt;b&gt;" in page
     assert not re.search(r"(src|href)=\"http", page)
 
@@ -68,7 +68,7 @@ def test_a_bad_case_is_a_row_whose_name_stays_text(whole):
 def test_a_failure_is_kept_as_a_case_that_fails_only_on_the_truth(whole):
     row = whole[1].failures[0]
     folder = whole[0] / row.folder
-    assert f"./{row.folder}/failure.json" in (whole[0] / "report.html").read_text()
+    assert f"./{row.folder}/failure.json" in (whole[0] / "report.html").read_text(encoding="utf-8")
     (true,), (planned,) = (
         sp.check_file(sp.read_problem(folder / name), folder / "path.mrk.json")
         for name in ("failure.json", "as_planned.json")

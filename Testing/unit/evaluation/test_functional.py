@@ -75,4 +75,4 @@ def test_a_sweep_finds_the_width_of_a_hole_and_the_bend_that_reaches_it(tmp_path
     result = Evaluation(study, evaluate_case(case, study, tmp_path).outcomes, (), "One wall.")
     assert {key for key, rate in result.operable.items() if rate.hits} == {(1, 0.05), (2.4, 0.05)}
     write_report(result, tmp_path / "report.html")
-    assert "One wall." in (tmp_path / "report.html").read_text()
+    assert "One wall." in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -39,13 +39,17 @@ def test_a_real_head_is_segmented_with_each_parotid_on_its_side(shared):
     assert left.max() < right.min()
 
 
-def test_a_real_aorta_that_the_model_never_saw_is_found(shared):
+def test_a_real_dissected_aorta_is_found_and_no_wire_is_planned_through_its_flap(shared):
     folder = shared / "data" / "thorax" / "aortic_arch"
     result = sp.segment(folder / "ct.nrrd", "thorax")
     score = sp.score_segmentation(result.anatomy, sp.read_anatomy(folder / "labels.seg.nrrd"))[
         "aorta"
     ]
     assert (score.dice > 0.8, score.pieces) == (True, 1)
+    assert "do not look like blood" in result.findings["aorta"].doubts[0]
+    plan = sp.plan(sp.propose(result.anatomy, "aorta"), explain=False)
+    assert plan.status == "blocked"
+    assert "aorta_filling_defect" in plan.diagnosis.message
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,10 @@ def load(cases: Sequence[Case], settings: TrainingSettings, progress: Progress) 
         "spacing": spacing.round(3).tolist(),
         "mirror": settings.mirror,
         "simulated_only": simulated,
-        "structures": [Organ(name=name, colour=colours[name]) for name in names],
+        "structures": [
+            Organ(name=name, colour=colours[name], vessel=name in map(plain, settings.vessels))
+            for name in names
+        ],
         "networks": _networks(names, settings),
     }
     training, validation = (
@@ -128,7 +131,7 @@ def _names(outlines: list[Outlines], settings: TrainingSettings) -> list[str]:
         dict.fromkeys(name for each in outlines for name in each.masks if name != IGNORE)
     )
     names = list(dict.fromkeys(map(plain, settings.structures))) or labelled
-    for name in (*names, *map(plain, settings.rare)):
+    for name in (*names, *map(plain, settings.rare + settings.vessels)):
         if name not in labelled:
             raise InputError(f"No training case has '{name}'. {suggestion(name, labelled)}")
     if not names:

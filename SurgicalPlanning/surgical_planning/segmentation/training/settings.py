@@ -17,6 +17,7 @@ class TrainingSettings(Strict):
     Each of `rare` also gets three binary networks. Those in `shapeless`, such as a whole bone with
     its air cells, get no shape model. `steps` are for each planar network, and `volume_steps` for
     the 3D one: by default a quarter more, and 0 trains none. `variety` scales the random warps.
+    The model searches each of `vessels` for filling defects.
     """
 
     name: str = ""
@@ -24,6 +25,7 @@ class TrainingSettings(Strict):
     structures: tuple[str, ...] = ()
     rare: tuple[str, ...] = ()
     shapeless: tuple[str, ...] = ("bone",)
+    vessels: tuple[str, ...] = ()
     spacing: tuple[Positive, Positive, Positive] | None = None
     mirror: bool = False
     steps: Annotated[Steps, Field(ge=1)] = 2400
