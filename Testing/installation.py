@@ -86,9 +86,8 @@ def run_demo(folder, with_models):
 
 def from_a_wheel(folder):
     source = clone(folder)
-    run(
-        source, "uv", "build", "--python", sys.executable, "--out-dir", folder
-    )  # by way of an sdist
+    # uv builds the wheel from an sdist, so this checks both.
+    run(source, "uv", "build", "--python", sys.executable, "--out-dir", folder)
     (wheel,) = folder.glob("*.whl")
     tracked = run(source, "git", "ls-files", PACKAGE).splitlines()
     with zipfile.ZipFile(wheel) as archive:
@@ -103,10 +102,8 @@ def from_a_wheel(folder):
 
 
 def from_a_git_url(folder):
-    url = (
-        clone(folder).as_uri().replace("file://", "git+file://localhost")
-    )  # older pip needs a host
-    install_with_extras(folder, url)
+    with_a_host = "git+file://localhost"  # older pip needs one
+    install_with_extras(folder, clone(folder).as_uri().replace("file://", with_a_host))
     run_demo(folder, with_models=True)
     return ""
 

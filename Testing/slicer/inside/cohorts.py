@@ -1,5 +1,6 @@
 """The Cohort Evaluation panel, and allowances in the Trajectory panel."""
 
+import json
 import os
 import tempfile
 import unittest
@@ -50,8 +51,9 @@ class ThePanel(unittest.TestCase):
         slicer.util.saveNode(node, str(folder / "saved.seg.nrrd"))
         slicer.mrmlScene.Clear()
         settle(planner).logic.set_anatomy(slicer.util.loadSegmentation(folder / "saved.seg.nrrd"))
-        for end, x in (("start", -150), ("goal", -350)):
-            planner.logic.set_end(end, (x, -250, 200))
+        for end in ("start", "goal"):
+            (pose,) = json.loads(dropped.read_bytes())[end]["poses"]
+            planner.logic.set_end(end, pose["position"])
         assert "calibrated on 7 cases" in settle(planner).structures.ui.origins.text
         assert "envelope" not in planner.structures.ui.origins.text
         assert planner.structures.ui.table.rowCount == 5
