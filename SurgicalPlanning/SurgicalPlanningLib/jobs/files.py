@@ -14,6 +14,7 @@ from surgical_planning.errors import InputError
 from surgical_planning.files import is_among
 from surgical_planning.planning.allowances import WALL, Allowances, allowed
 from surgical_planning.planning.plan_file import plan_from
+from surgical_planning.planning.ports import problem_of
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan
 from surgical_planning.report.saving import is_of_the_problem
@@ -52,7 +53,7 @@ def export_plan(
 def certified_again(plan: Fields, problem: Problem) -> Plan:
     stored = plan_from(plan, problem)
     for number, trajectory in enumerate(stored.trajectories, 1):
-        fresh = sp.check(stored.problem, trajectory)
+        fresh = sp.check(problem_of(stored, number - 1), trajectory)
         drift = [trajectory.clearance.get(n, 1e9) - gap for n, gap in fresh.clearance.items()]
         same = fresh.points.shape == trajectory.points.shape
         if (

@@ -13,7 +13,7 @@ from surgical_planning.navigation.route import Place, Route, upright
 from surgical_planning.navigation.samples import MAX_AGE, NoTracking, Sample
 from surgical_planning.navigation.surroundings import Speedometer, Surroundings
 from surgical_planning.planning.checking import check
-from surgical_planning.planning.ports import beside
+from surgical_planning.planning.ports import problem_of
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.replanning import replan
 from surgical_planning.planning.result import Plan, Trajectory
@@ -29,9 +29,7 @@ def certified(plan: Plan, following: int) -> tuple[Problem, Trajectory]:
     """A trajectory, judged again: a plan may come from a file, and the problem from another."""
     if not 0 <= following < len(plan.trajectories):
         raise InputError(f"The plan has {len(plan.trajectories)} trajectories, and not that one.")
-    problem = plan.problem
-    if problem.ports:
-        problem = beside(problem, [each.curve for each in plan.trajectories], following).problem
+    problem = problem_of(plan, following)
     trajectory = check(problem, plan.trajectories[following])
     if not trajectory.valid:
         raise InputError(f"The plan does not hold: its path {trajectory.faults[0]}. Plan again.")

@@ -11,7 +11,7 @@ from surgical_planning.planning.certificate import certify
 from surgical_planning.planning.choice import distinct
 from surgical_planning.planning.planners import repaired
 from surgical_planning.planning.problem import KeepOut, Problem
-from surgical_planning.planning.result import Trajectory
+from surgical_planning.planning.result import Plan, Trajectory
 from surgical_planning.planning.search import Candidate, Search, examined
 from surgical_planning.planning.task import Task
 
@@ -35,6 +35,13 @@ def beside(problem: Problem, curves: Sequence[Curve], own: int) -> Task:
         if number != own
     )
     return Task(problem.replace(keep_out=problem.keep_out + others, ports=None))
+
+
+def problem_of(plan: Plan, own: int) -> Problem:
+    """What one trajectory must satisfy, which for a canal takes in the other canals."""
+    if not plan.problem.ports:
+        return plan.problem
+    return beside(plan.problem, [each.curve for each in plan.trajectories], own).problem
 
 
 def _resettled(problem: Problem, canals: list[Candidate], own: int) -> Candidate:

@@ -9,7 +9,7 @@ import numpy as np
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.geometry.vectors import as_vec
 from surgical_planning.planning.obstacles import GOAL, START, TIP, Obstacles
-from surgical_planning.planning.ports import beside
+from surgical_planning.planning.ports import problem_of
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan, Trajectory
 
@@ -32,10 +32,8 @@ class Profile:
 
 def clearance_profiles(plan: Plan) -> list[Profile]:
     """One for each trajectory. A canal has the other canals among its obstacles."""
-    problem, curves = plan.problem, [trajectory.curve for trajectory in plan.trajectories]
     return [
-        clearance_profile(beside(problem, curves, own).problem if problem.ports else problem, each)
-        for own, each in enumerate(plan.trajectories)
+        clearance_profile(problem_of(plan, own), each) for own, each in enumerate(plan.trajectories)
     ]
 
 

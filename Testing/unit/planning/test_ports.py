@@ -6,6 +6,8 @@ from scipy.spatial import KDTree
 
 import surgical_planning as sp
 from support import across_the_room, block, dense, end, room
+from surgical_planning.planning.plan_file import plan_fields
+from SurgicalPlanningLib.jobs.files import certified_again
 
 ENTRIES = [{"position": (2, y, z)} for y in (-8, 0, 8) for z in (-8, 0, 8)]
 
@@ -33,6 +35,14 @@ def test_canals_keep_their_wall_until_they_near_the_target(count, curvature, tmp
         assert own.clearance[f"canal_{number}"] == pytest.approx(wall, abs=0.02)
     sp.write_plan(plan, tmp_path / "plan.json")
     assert all(canal.valid for canal in sp.check_file(problem, tmp_path / "plan.json"))
+
+
+def test_canals_from_a_scene_are_certified_against_each_other():
+    fields = plan_fields(sp.plan(problem := several(2, 0), time_limit=600))
+    assert len(certified_again(fields, problem).trajectories) == 2
+    fields["trajectories"][1] = fields["trajectories"][0]
+    with pytest.raises(sp.InputError, match="does not hold"):
+        certified_again(fields, problem)
 
 
 def test_one_entry_gives_no_two_canals_and_says_so():
