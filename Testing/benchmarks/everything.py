@@ -2,8 +2,8 @@
 
 SURGPLAN_DATA=... python Testing/benchmarks/everything.py [--only PATTERN] [--peers]
 
-The command is a new process, from file to file. Python and Slicer are timed in their second call,
-on input that is read afresh; Slicer's is in the scene already, and goes through the worker.
+Each is the least of three runs. The command is a new process, from file to file, and so is Python
+but for its imports. Slicer's input is in the scene, except for a case, and goes through the worker.
 `--peers` then runs the benchmarks that time other programs beside ours.
 """
 
@@ -29,8 +29,10 @@ import slicer
 import surgical_planning as sp
 from cohort import ROUTES, write_cohort
 from CohortModuleLib.logic import CohortLogic
+from dicom_series import write_as_dicom
 from scenes import add, application_in, read_segmentation
 from SegmentationModuleLib.logic import SegmentationLogic
+from SurgicalPlanningLib.workflow import engine
 from SurgicalPlanningLib.workflow.logic import WorkflowLogic
 from tracking import exact_rig, held, record
 from TrajectoryModuleLib.logic import TrajectoryLogic
@@ -63,7 +65,7 @@ def segmenting(scan, model):
 
     return (
         ["segment", scan, "--model", model, "--out", fresh(".seg.nrrd")],
-        lambda: sp.save_segmentation(sp.segment(scan, model), fresh(".seg.nrrd")),
+        lambda: sp.save_segmentation(sp.segment(scan, model), fresh(".seg.nrrd"), meshes=True),
         in_slicer,
     )
 
@@ -75,7 +77,7 @@ def regularising(labels, model):
 
     return (
         ["regularize", labels, "--model", model, "--out", fresh(".seg.nrrd")],
-        lambda: sp.save_segmentation(sp.regularize(labels, model), fresh(".seg.nrrd")),
+        lambda: sp.save_segmentation(sp.regularize(labels, model), fresh(".seg.nrrd"), meshes=True),
         in_slicer,
     )
 
@@ -99,7 +101,7 @@ def forget_the_anatomy():
     """The worker keeps the last two."""
     for seed in (1, 2):
         logic = TrajectoryLogic()
-        sp.write_segmentation(sp.temporal_bone(seed, 0.5).anatomy, labels := fresh(".seg.nrrd"))
+        sp.write_segmentation(sp.temporal_bone(seed, 0.35).anatomy, labels := fresh(".seg.nrrd"))
         logic.set_anatomy(read_segmentation(labels))
         logic.configure(procedure=None)
         logic._run(logic.case.anatomy.loaded())
@@ -143,8 +145,8 @@ def whole_case(scan):
     logic.save_case(case := fresh(".json"))
 
     def in_slicer():
-        logic.open_scan(scan)
-        return logic.run_all
+        engine.forget()
+        return lambda: (logic.open_scan(scan), logic.run_all())
 
     return ["run", case, "--out", fresh()], lambda: sp.run_case(case, fresh()), in_slicer
 
@@ -207,9 +209,15 @@ def large_chest():
     return path
 
 
+def phantom_ct():
+    sp.write_scan(sp.simulate_ct(sp.temporal_bone(0).anatomy), path := fresh(".nrrd"))
+    return path
+
+
 FEATURES = {
     "segment: a head, 128³": lambda: segmenting(f"{HEAD}_ct.nrrd", "head-neck"),
     "segment: a chest, 512² × 200": lambda: segmenting(large_chest(), "thorax"),
+    "segment: the demo's ear": lambda: segmenting(phantom_ct(), "temporal-bone-phantom"),
     "regularize: a head": lambda: regularising(f"{HEAD}.seg.nrrd", "head-neck"),
     "regularize: a body, 117 classes": lambda: regularising(BODY, "thorax"),
     "propose: an ear": lambda: proposing(EAR, "cochlea"),
@@ -221,6 +229,9 @@ FEATURES = {
     "check: a body's aorta": lambda: checking(PROBLEMS / "aorta-s0327.json"),
     "case: the chest": lambda: whole_case(CHEST),
     "case: the chest, 512² × 200": lambda: whole_case(large_chest()),
+    "case: the same as DICOM": lambda: whole_case(
+        write_as_dicom(sp.read_scan(large_chest()), fresh())
+    ),
     "detect: 30 frames": lambda: detecting(DATA / "rmit/seq2", 30, "retinal"),
     "detect: 200 frames": lambda: detecting(DATA / "rmit/seq2", 200, "retinal"),
     "navigate: 100 poses, an ear": lambda: navigating(PROBLEMS / "ear-lt151-cochlea.json", 100),
@@ -235,7 +246,7 @@ PEERS = (["planning.py", "--seeds", "1"], ["pose_speed.py"])
 def seconds(work):
     began = time.perf_counter()
     work()
-    return f"{time.perf_counter() - began:.2f}"
+    return time.perf_counter() - began
 
 
 def command(arguments):
@@ -244,27 +255,25 @@ def command(arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def time_all(only):
-    warmed = set()
+def once(feature):
+    arguments, in_python, in_slicer = feature()
+    slicer.mrmlScene.Clear()
+    times = seconds(lambda: command(arguments)), seconds(in_python)
+    return *times, seconds(in_slicer()) if in_slicer else np.nan
+
+
+def time_all(only, repeats):
     row("", "command", "Python", "Slicer")
     for name, feature in FEATURES.items():
-        if not re.search(only, name):
-            continue
-        arguments, in_python, in_slicer = feature()
-        if (kind := arguments[0]) not in warmed | {"evaluate"}:
-            warmed.add(kind)
-            in_python()
-            slicer.mrmlScene.Clear()
-            in_slicer and in_slicer()()
-        slicer.mrmlScene.Clear()
-        cells = seconds(lambda: command(arguments)), seconds(in_python)  # noqa: B023
-        row(name, *cells, seconds(in_slicer()) if in_slicer else "-")
-        slicer.mrmlScene.Clear()
+        if re.search(only, name):
+            least = np.min([once(feature) for _ in range(repeats)], axis=0)
+            row(name, *("-" if np.isnan(each) else f"{each:.2f}" for each in least))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the rows' names")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
     sp.warm_up()
@@ -272,6 +281,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         FOLDER = Path(scratch)
         application = application_in(FOLDER)
-        time_all(options.only)
+        time_all(options.only, options.repeats)
     for script, *arguments in PEERS if options.peers else ():
         subprocess.run([sys.executable, Path(__file__).with_name(script), *arguments], check=True)

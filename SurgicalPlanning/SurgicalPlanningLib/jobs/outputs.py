@@ -29,10 +29,10 @@ def presented(value: Any) -> Fields:
         scan = {"values": value.values, "ijk_to_ras": value.grid.ijk_to_ras}
         return {"scan": scan, "simulated": is_simulated(value.values)}
     if isinstance(value, Chances):
-        layer = Layer(value.vote.chances.argmax(axis=0).astype(np.uint8), value.grid)
+        layer = Layer(value.vote.chances.argmax(axis=0).astype(np.uint8), value.vote.grid)
         classes = enumerate(value.colours.items(), 1)
         winners = (Structure(name, (Voxels(layer, n),), colour) for n, (name, colour) in classes)
-        return {"anatomy": presenting.anatomy(Anatomy.of(winners, value.grid))}
+        return {"anatomy": presenting.anatomy(Anatomy.of(winners, layer.grid))}
     if isinstance(value, Anatomy):
         meshed = any(isinstance(p, Mesh) for each in value.structures.values() for p in each.parts)
         shown = (None if meshed else scans.presented(value, np.eye(4))) or presenting.anatomy(value)

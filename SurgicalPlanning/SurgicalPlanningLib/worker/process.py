@@ -44,7 +44,8 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=MODULE_FOLDER,
-                env=python.environment,
+                # OpenBLAS' idle threads would spin on the cores that ours need.
+                env={"OPENBLAS_NUM_THREADS": "1", **(python.environment or os.environ)},
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from surgical_planning.anatomy.model import Anatomy, Colour, Grid
+from surgical_planning.anatomy.model import Anatomy, Colour
 from surgical_planning.anatomy.scan import Scan
 from surgical_planning.planning.problem import Problem
 from surgical_planning.planning.result import Plan
@@ -17,13 +17,12 @@ from surgical_planning.segmentation.result import Finding, Vote
 
 @dataclass(frozen=True, eq=False)
 class Chances:
-    """The `vote` of a `model`'s networks, `which` are "all" or some, on the grid they work on.
+    """The `vote` of a `model`'s networks, `which` are "all" or some.
 
     Its classes are the background, and then the structures of `colours`.
     """
 
     vote: Vote
-    grid: Grid
     colours: dict[str, Colour | None]
     model: str
     which: str

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from surgical_planning.errors import InputError
+from surgical_planning.parallel import cores
 from surgical_planning.planning.certificate import certify
 from surgical_planning.planning.choice import Cost, alternatives
 from surgical_planning.planning.diagnosis import diagnose, undecided, widest_for_a_thinner
@@ -66,7 +66,7 @@ def plan(
     began = time.perf_counter()
     task = Task(problem)
     prepared = time.perf_counter()
-    budget = Budget(prepared + time_limit, progress, threads or os.cpu_count() or 1)
+    budget = Budget(prepared + time_limit, progress, threads or cores())
     search = Search(task, attempt, seed, budget, first_only=first_only and not problem.ports)
     if on_first and not problem.ports:
         search.on_first = lambda candidate: on_first(certify(task, candidate.curve))

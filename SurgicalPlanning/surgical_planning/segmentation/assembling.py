@@ -12,6 +12,7 @@ from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.model import Colour, Grid, Mesh, Structure
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import structure_of
+from surgical_planning.parallel import for_each
 from surgical_planning.segmentation.regularising import Outcome
 from surgical_planning.segmentation.solid import surface_of, volume_of
 
@@ -54,9 +55,7 @@ def structures_of(
 
 
 def meshes_of(outcomes: Mapping[str, Outcome], scanned: Grid) -> dict[str, Mesh]:
-    meshes = {n: surface_of(o.mask, o.fit, o.kept, scanned) for n, o in outcomes.items() if o.mask}
-    return meshes | {
-        segment: surface_of(mask, None, [], scanned)
-        for each in outcomes.values()
-        for segment, mask in each.further_segments.items()
-    }
+    sources = {n: (o.mask, o.fit, o.kept) for n, o in outcomes.items() if o.mask}
+    for each in outcomes.values():
+        sources |= {segment: (mask, None, []) for segment, mask in each.further_segments.items()}
+    return for_each(sources, lambda segment: surface_of(*sources[segment], scanned))

@@ -15,7 +15,8 @@ from surgical_planning.anatomy.reading import read_anatomy
 from surgical_planning.anatomy.scan import Scan, read_scan
 from surgical_planning.anatomy.sides import named_side, sideless_words
 from surgical_planning.errors import InputError, suggestion
-from surgical_planning.progress import Progress, part
+from surgical_planning.parallel import for_each
+from surgical_planning.progress import Progress
 from surgical_planning.segmentation import refusal
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
@@ -59,11 +60,11 @@ def regularize(
         refusal.check_suits(scan, model.description)
         refusal.check_labels_lie_on(scan, {segment: masks[segment] for segment in matched})
         image = working_image(scan, model.spacing)
-    regularise, outcomes = Regulariser(model, grid, image, start), {}
+    regularise = Regulariser(model, grid, image, start)
     organs = {organ.name: organ for organ in model.description.structures}
-    for done, (segment, name) in enumerate(matched.items()):
-        part(progress)(done / len(matched), f"Fitting the shape of {segment}")
-        outcome = regularise(organs[name], masks[segment].padded(), label=segment)
+
+    def fitted(segment: str) -> Outcome:
+        outcome = regularise(organs[matched[segment]], masks[segment].padded(), label=segment)
         if outcome.mask is None:  # the user's own labels stay theirs, under their name
             finding = outcome.finding.replace(
                 volume=outcome.finding.raw_volume,
@@ -71,8 +72,9 @@ def regularize(
                 doubts=[outcome.finding.doubts[0], "It is left as it was."],
             )
             outcome = Outcome(finding, masks[segment], masks[segment])
-        outcomes[segment] = outcome
-    outcomes = without_overlaps(outcomes)
+        return outcome
+
+    outcomes = without_overlaps(for_each(matched, fitted, progress, "Fitting the shape of"))
     made = structures_of(outcomes, {segment: anatomy[segment].colour for segment in matched})
     made = [_with_its_allowance(structure, anatomy) for structure in made]
     others = [structure for name, structure in anatomy.structures.items() if name not in matched]
@@ -83,12 +85,9 @@ def regularize(
         )
 
     def meshes() -> dict[str, Mesh]:
-        rest = {
-            name: isosurface(mask, smooth=True)
-            for name, mask in masks.items()
-            if name not in matched
-        }
-        return rest | meshes_of(outcomes, grid)
+        rest = [name for name in masks if name not in matched]
+        unfitted = for_each(rest, lambda name: isosurface(masks[name], smooth=True))
+        return unfitted | meshes_of(outcomes, grid)
 
     return Segmentation(
         Anatomy.of(made + others, grid, files=anatomy.files + (scan.files if scan else ())),

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from surgical_planning.anatomy.fields import Field
-from surgical_planning.anatomy.model import Anatomy, Mesh
+from surgical_planning.anatomy.model import Anatomy, Grid, Mesh
 from surgical_planning.arrays import Array, Floats
 from surgical_planning.schema import Strict
 
@@ -24,6 +24,7 @@ class Vote:
 
     chances: Array
     agreement: Floats
+    grid: Grid
 
 
 class Finding(Strict):

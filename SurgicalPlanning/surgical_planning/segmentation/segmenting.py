@@ -14,6 +14,7 @@ from surgical_planning.anatomy.packing import structure_of
 from surgical_planning.anatomy.scan import Scan, read_scan
 from surgical_planning.arrays import Array
 from surgical_planning.errors import InputError
+from surgical_planning.parallel import for_each
 from surgical_planning.progress import Progress, part
 from surgical_planning.segmentation import refusal
 from surgical_planning.segmentation.allowing import with_allowances
@@ -66,14 +67,22 @@ def segment(
     beliefs, agreement, probabilities = dict[str, Field | None](), dict[str, float](), {}
     if networks != "none":
         vote = vote or vote_on(image, model, networks, device, part(progress, 0.1, 0.75))
+        if (
+            vote.grid.shape != image.grid.shape
+            or (vote.grid.corners() != image.grid.corners()).any()
+        ):
+            raise InputError("The networks saw another scan than this. Give both the same.")
         for number, name in enumerate(organs, 1):
             beliefs[name] = belief_in(vote.chances, number, image.grid)
             agreement[name] = float(vote.agreement[number])
             probabilities[name] = Field(vote.chances[number], image.grid)
-    regularise, outcomes = Regulariser(model, scan.grid, image, start), {}
-    for done, (name, organ) in enumerate(organs.items()):
-        report(0.75 + 0.25 * done / len(organs), f"Fitting the shape of {name}")
-        outcomes[name] = regularise(organ, beliefs.get(name), agreement.get(name), hints.get(name))
+    regularise = Regulariser(model, scan.grid, image, start)
+    outcomes = for_each(
+        organs,
+        lambda n: regularise(organs[n], beliefs.get(n), agreement.get(n), hints.get(n)),
+        part(progress, 0.75, 1),
+        "Fitting the shape of",
+    )
     findings = {name: outcome.finding for name, outcome in outcomes.items()}
     refusal.check_found_enough(scan, description, findings, partial or bool(hints))
     outcomes, grid, files = without_overlaps(outcomes), scan.grid, scan.files

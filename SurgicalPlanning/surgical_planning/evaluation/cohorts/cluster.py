@@ -35,15 +35,19 @@ def each_done(
     *,
     scheduler: str | None,
     workers: int,
+    first: Callable[[], None],
     waiting: Callable[[int], None],
 ) -> Generator[tuple[Item, Result | Exception], None, None]:
     """In the order that they end. `waiting` is told the number of threads, and may raise.
 
-    Dask gives a dead worker's task to another, and gives up on one that has killed several.
+    `first` runs while workers are started here. Dask gives a dead worker's task to another,
+    and gives up on one that has killed several.
     """
     items, running = iter(items), dict[Future, Item]()
     ends: SimpleQueue[Future] = SimpleQueue()
     with _connected(scheduler, workers) as (client, own):
+        if own:
+            first()
         while True:
             threads = sum(client.nthreads().values())
             for item in islice(items, max(_AHEAD * max(threads, workers) - len(running), 0)):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 
 from surgical_planning.errors import InputError
@@ -23,6 +24,7 @@ from surgical_planning.evaluation.statistics import Rate, Scores, operable, scor
 from surgical_planning.evaluation.study import DEFAULT, Study
 from surgical_planning.evaluation.subjects import Subject
 from surgical_planning.evaluation.tables import write_rows
+from surgical_planning.parallel import cores
 from surgical_planning.planning.procedures.preset import list_procedures, read_procedure
 from surgical_planning.planning.warm_up import warm_up
 from surgical_planning.progress import Progress, part
@@ -78,8 +80,6 @@ def evaluate(
     it was, and tries the cases that ended in an error once more. `workers=0` uses every core.
     """
     require("evaluate", "distributed", "matplotlib")
-    from surgical_planning.evaluation.cohorts.page import write_report
-
     if not (0 <= synthetic <= MAX_SYNTHETIC and 0 <= workers <= MAX_WORKERS):
         raise InputError(
             f"There can be 0 to {MAX_SYNTHETIC:,} cases and 0 to {MAX_WORKERS} workers."
@@ -89,19 +89,17 @@ def evaluate(
     cases = cohort_of(source, study, synthetic, names)
     store = Store(Path(out), study)
     subjects, basis = cases(store.folder, part(progress))
-    rows = _rows(subjects, study, store, scheduler, workers or _cores(), part(progress))
+    rows = _rows(subjects, study, store, scheduler, workers or cores(), part(progress))
     outcomes = tuple(row for each in rows for row in each.outcomes)
     result = Evaluation(study, outcomes, tuple(a for each in rows for a in each.agreements), basis)
     part(progress)(1, "Writing the report")
     write_rows(store.folder / PLANS, Outcome.model_fields, map(dict, result.outcomes))
     if result.agreements:
         write_rows(store.folder / STRUCTURES, Agreement.model_fields, map(dict, result.agreements))
+    from surgical_planning.evaluation.cohorts.page import write_report
+
     write_report(result, store.folder / REPORT)
     return result
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _located(study: Study) -> Study:
@@ -131,17 +129,20 @@ def _rows(
     done = {s: rows for s in subjects if (rows := store.finished(s, stamps[s]))}
     if not (left := [subject for subject in subjects if subject not in done]):
         return [done[subject] for subject in subjects]
-    if scheduler is None:
-        warm_up(progress, optimiser=False)  # or each worker would compile the planner
+
+    def while_workers_start() -> None:
+        warm_up(progress, optimiser=False)  # or each of them would compile the planner
+        import_module("surgical_planning.evaluation.cohorts.page")
 
     def waiting(threads: int) -> None:
         doing = f"{len(done):,} of {len(subjects):,} cases" if threads else "Waiting for workers"
         progress(len(done) / len(subjects), doing)
 
     work, workers = partial(_with_its_failures, study=study), min(workers, len(left))
-    with closing(
-        each_done(work, left, scheduler=scheduler, workers=workers, waiting=waiting)
-    ) as ends:
+    ends = each_done(
+        work, left, scheduler=scheduler, workers=workers, first=while_workers_start, waiting=waiting
+    )
+    with closing(ends):
         for subject, result in ends:
             if isinstance(result, Exception):
                 done[subject] = _error(subject, result)

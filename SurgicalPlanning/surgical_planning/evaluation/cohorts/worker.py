@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 import threading
+from importlib import import_module
 
 import dask
 from distributed import Worker
@@ -34,4 +35,5 @@ if __name__ == "__main__":
     threading.Thread(target=_end_when_the_pipe_closes, daemon=True).start()
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     dask.config.set(_UNWANTED)
+    import_module("surgical_planning.evaluation.functional")  # before the first case waits for it
     asyncio.run(serve(*sys.argv[1:]))

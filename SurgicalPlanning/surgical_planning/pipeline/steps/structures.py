@@ -78,7 +78,7 @@ def networks(
     image = working.working_image(scan, chosen.spacing)
     vote = segmenting.vote_on(image, chosen, which, device, context.progress)
     colours = {organ.name: organ.colour for organ in chosen.description.structures}
-    return Chances(vote, image.grid, colours, _identity(chosen), which)
+    return Chances(vote, colours, _identity(chosen), which)
 
 
 @shipped("pasm")
@@ -93,15 +93,9 @@ def pasm(
     partial: bool = False,
 ) -> Anatomy:
     """Fits the model's shapes to the networks' chances, or from hints to the scan alone."""
-    from surgical_planning.segmentation.working import working_image
-
     chosen = sp.read_segmentation_model(model)
     if chances and chances.model != _identity(chosen):
         raise InputError("The networks are another model's. Give both steps the same.")
-    if chances and (grid := working_image(scan, chosen.spacing).grid):
-        same = grid.shape == chances.grid.shape and (grid.corners() == chances.grid.corners()).all()
-        if not same:
-            raise InputError("The networks saw another scan than this step. Give both the same.")
     result = sp.segment(
         scan,
         chosen,

@@ -59,7 +59,7 @@ def vote(
             sizes += _counts(ballot, classes) + _counts(winners, classes)
             shared += 2 * _counts(winners[ballot == winners], classes)
         chances[(slice(None), *inner)] = total.mul_(255).round_().byte().cpu().numpy()
-    return Vote(chances, shared / np.maximum(sizes, 1))
+    return Vote(chances, shared / np.maximum(sizes, 1), image.grid)
 
 
 def _counts(labels: Tensor, classes: int) -> Array:
