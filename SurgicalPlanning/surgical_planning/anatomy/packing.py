@@ -89,8 +89,13 @@ def _offset(name: str, part: Grid, whole: Grid) -> Array:
     """The index in `whole` of the first voxel of a grid that was cropped from it."""
     first = np.rint(whole.to_ijk(part.ijk_to_ras[:3, 3])).astype(int)
     aligned = np.abs(whole.cropped(first, np.array(part.shape)).corners() - part.corners()) < 1e-6
-    if not aligned.all() or (first < 0).any() or (first + part.shape > whole.shape).any():
+    if not aligned.all():
         raise InputError(f"'{name}' does not lie on the anatomy's grid.")
+    if (first < 0).any() or (first + part.shape > whole.shape).any():
+        raise InputError(
+            f"'{name}' reaches beyond the image, as it does in cropped labels, and would be cut. "
+            "Use the labels as they were before the crop, or crop the scan instead."
+        )
     return first
 
 

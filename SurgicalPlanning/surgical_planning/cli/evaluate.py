@@ -68,11 +68,15 @@ def evaluate(
         waive=waive, radius=radius, own_ends=own_ends, routes=needles,
         radii=radii, curvatures=curvatures, seed=seed,
     )  # fmt: skip
-    with progress_bar(lines_every=30) as progress:
-        result = sp.evaluate(
-            cohort, out, study, synthetic=synthetic, names=names, scheduler=scheduler,
-            workers=workers, progress=progress,
-        )  # fmt: skip
+    try:
+        with progress_bar(lines_every=30) as progress:
+            result = sp.evaluate(
+                cohort, out, study, synthetic=synthetic, names=names, scheduler=scheduler,
+                workers=workers, progress=progress,
+            )  # fmt: skip
+    except KeyboardInterrupt:
+        say("Stopped. The finished cases are kept, and the same command goes on.")
+        raise
     show_evaluation(result)
     say(f"Wrote {out / 'plans.csv'} and {out / 'report.html'}")
     raise typer.Exit(1 if result.errors else 0)

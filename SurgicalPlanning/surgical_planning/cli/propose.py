@@ -72,6 +72,8 @@ def propose(
         raise InputError(
             "Give ANATOMY --procedure NAME --out FILE, or --list, or --copy NAME --out FILE."
         )
+    from surgical_planning.segmentation.saving import cautions_beside
+
     preset = sp.read_procedure(procedure)
     if is_among(out, [procedure]):
         raise InputError(f"{out}: this is the procedure file. Choose another name.")
@@ -94,6 +96,7 @@ def propose(
         registration=registration,
         tracking=tracking,
     )
+    problem = problem.replace(notes=[*cautions_beside(anatomy), *problem.notes])
     sp.write_problem(problem, out)
     for note in notes_on(problem):
         print(f"- {note}")

@@ -16,6 +16,8 @@ from surgical_planning.parallel import for_each
 from surgical_planning.segmentation.regularising import Outcome
 from surgical_planning.segmentation.solid import surface_of, volume_of
 
+_ALARM = (1.0, 0.6, 0.0)
+
 
 def without_overlaps(outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
     """A voxel that two shapes claim goes to the one whose evidence it is, or else to the smaller.
@@ -48,7 +50,7 @@ def structures_of(
 ) -> list[Structure]:
     wholes = [structure_of(n, o.mask, colours[n]) for n, o in outcomes.items() if o.mask]
     return wholes + [
-        structure_of(segment, mask, colours[n])
+        structure_of(segment, mask, _ALARM if mask is o.filling_defect else colours[n])
         for n, o in outcomes.items()
         for segment, mask in o.further_segments.items()
     ]

@@ -78,7 +78,8 @@ def of_a_filling_defect(finding: Finding, defect: Field) -> str:
     return (
         f"{volume_of(defect):,.0f} mm³ within it, as near {_place(cells)}, do not look like blood: "
         "a flap, thrombus, a stent or a wrong surface. Paths in the vessel avoid them, as "
-        f"'{finding.name}{FILLING_DEFECT}'."
+        f"'{finding.name}{FILLING_DEFECT}'. Delete that segment if it is an artefact, or once you "
+        "have labelled the true lumen."
     )
 
 

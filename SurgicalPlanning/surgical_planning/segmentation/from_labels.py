@@ -8,7 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from surgical_planning.anatomy.isosurface import isosurface
-from surgical_planning.anatomy.model import FRAGMENT, Anatomy, Mesh, Structure, plain
+from surgical_planning.anatomy.model import (
+    FILLING_DEFECT,
+    FRAGMENT,
+    Anatomy,
+    Mesh,
+    Structure,
+    plain,
+)
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.packing import masks_of
 from surgical_planning.anatomy.reading import read_anatomy
@@ -19,6 +26,7 @@ from surgical_planning.parallel import for_each
 from surgical_planning.progress import Progress
 from surgical_planning.segmentation import refusal
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
+from surgical_planning.segmentation.doubts import of_a_filling_defect
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
 from surgical_planning.segmentation.regularising import Outcome, Regulariser
 from surgical_planning.segmentation.result import Finding, Segmentation
@@ -72,6 +80,9 @@ def regularize(
                 doubts=[outcome.finding.doubts[0], "It is left as it was."],
             )
             outcome = Outcome(finding, masks[segment], masks[segment])
+        if defect := masks.get(segment + FILLING_DEFECT):
+            doubts = of_a_filling_defect(outcome.finding, defect), *outcome.finding.doubts
+            outcome = replace(outcome, finding=outcome.finding.replace(doubts=doubts))
         return outcome
 
     outcomes = without_overlaps(for_each(matched, fitted, progress, "Fitting the shape of"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -49,6 +49,14 @@ class Finding(Strict):
     @property
     def status(self) -> Status:
         return "missing" if not self.pieces else "doubtful" if self.doubts else "found"
+
+
+def cautions_of(findings: Iterable[Finding]) -> list[str]:
+    return [
+        f"Segmenting, {each.name} is {each.status}: {' '.join(each.doubts)}"
+        for each in findings
+        if each.status != "found"
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from surgical_planning.anatomy.fields import Field
 from surgical_planning.anatomy.writing import write_mesh, write_scan, write_segmentation
 from surgical_planning.errors import InputError
 from surgical_planning.files import all_or_none, is_among, write_text
-from surgical_planning.schema import read_versioned, versioned_text
-from surgical_planning.segmentation.result import Segmentation
+from surgical_planning.schema import Strict, read_versioned, validated, versioned_text
+from surgical_planning.segmentation.result import Finding, Segmentation, cautions_of
 
 KIND, VERSION = "findings", 1
-_SUFFIX = ".seg.nrrd"
+_SUFFIX, _FINDINGS = ".seg.nrrd", ".findings.json"
+
+
+class _Listed(Strict):
+    structures: list[dict[str, Any]]
 
 
 def beside(path: Path, ending: str) -> Path:
@@ -41,7 +46,7 @@ def save_segmentation(
     On request also NAME.meshes/, NAME.raw.seg.nrrd and NAME.probabilities/.
     """
     path = Path(path)
-    findings, unshaped = beside(path, ".findings.json"), beside(path, f".raw{_SUFFIX}")
+    findings, unshaped = beside(path, _FINDINGS), beside(path, f".raw{_SUFFIX}")
     surfaces = _files(beside(path, ".meshes"), result.meshes if meshes else (), ".stl")
     maps = _files(
         beside(path, ".probabilities"), result.probabilities if probabilities else (), ".nrrd"
@@ -77,10 +82,20 @@ def save_segmentation(
     return written
 
 
+def cautions_beside(path: Path) -> list[str]:
+    """The doubts that were written with a segmentation, if it is one that `segment` wrote."""
+    if not path.name.lower().endswith(_SUFFIX) or not (file := beside(path, _FINDINGS)).exists():
+        return []
+    listed = {"structures": read_versioned(file, KIND, VERSION).get("structures")}
+    rows = validated(_Listed, listed, str(file)).structures
+    rows = [{key: value for key, value in row.items() if key != "status"} for row in rows]
+    return cautions_of(validated(Finding, row, str(file)) for row in rows)
+
+
 def _earlier_extras(path: Path) -> list[Path]:
     """What the findings beside a segmentation say was written with it."""
     try:
-        fields = read_versioned(beside(path, ".findings.json"), KIND, VERSION)
+        fields = read_versioned(beside(path, _FINDINGS), KIND, VERSION)
     except InputError:
         return []
     extras = [beside(path, f".raw{_SUFFIX}")] if fields.get("raw") else []

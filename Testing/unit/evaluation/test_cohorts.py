@@ -113,3 +113,8 @@ def test_a_folder_with_other_work_is_left_alone(cases, whole, run_command):
     assert (whole[0] / "plans.csv").read_bytes() == before
     assert "not empty" in run_command("evaluate", cases, "--out", cases.parent)[1]
     assert "radii" in run_command("evaluate", cases, "--out", "x", "--radii", "1;2")[1]
+
+
+def test_options_for_needles_are_refused_where_no_needle_is_planned(tmp_path):
+    with pytest.raises(sp.InputError, match="no options for needle routes"):
+        sp.evaluate(None, tmp_path, sp.Study(routes=ROUTES), synthetic=2)

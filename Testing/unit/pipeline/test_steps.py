@@ -82,6 +82,20 @@ def test_cropping_labels_shrinks_the_image_and_loses_no_obstacle_or_allowance(fo
     assert (allowance.outward, allowance.people, allowance.envelope.beyond) == (1.5, 20, 0.25)
 
 
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (("write", {"image": "crop"}), "reaches beyond the image"),
+        (("propose", {"anatomy": "crop"}, {"procedure": "aorta"}), "Widen the crop"),
+    ],
+)
+def test_what_cropped_labels_cannot_do_is_refused_with_the_cause(folder, step, message):
+    write_allowed_arch()
+    crop = "crop", {"image": "labels"}, {"box": [[-20, -40, -10], [20, 40, 40]]}
+    with pytest.raises(sp.InputError, match=message):
+        last_of(labels=LABELS, crop=crop, last=step)
+
+
 def test_remeshing_raises_each_allowance_by_as_far_as_the_surface_moved(folder):
     pytest.importorskip("pyacvd")
     write_allowed_arch()

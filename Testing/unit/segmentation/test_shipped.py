@@ -39,7 +39,9 @@ def test_a_real_head_is_segmented_with_each_parotid_on_its_side(shared):
     assert left.max() < right.min()
 
 
-def test_a_real_dissected_aorta_is_found_and_no_wire_is_planned_through_its_flap(shared):
+def test_a_real_dissected_aorta_is_found_and_no_wire_is_planned_through_its_flap(
+    shared, tmp_path, run_command
+):
     folder = shared / "data" / "thorax" / "aortic_arch"
     result = sp.segment(folder / "ct.nrrd", "thorax")
     score = sp.score_segmentation(result.anatomy, sp.read_anatomy(folder / "labels.seg.nrrd"))[
@@ -47,7 +49,13 @@ def test_a_real_dissected_aorta_is_found_and_no_wire_is_planned_through_its_flap
     ]
     assert (score.dice > 0.8, score.pieces) == (True, 1)
     assert "do not look like blood" in result.findings["aorta"].doubts[0]
-    plan = sp.plan(sp.propose(result.anatomy, "aorta"), explain=False)
+    sp.save_segmentation(result, labels := tmp_path / "arch.seg.nrrd")
+    again = sp.regularize(labels, "thorax")
+    assert "do not look like blood" in again.findings["aorta"].doubts[0]
+    run_command("propose", labels, "--procedure", "aorta", "--out", tmp_path / "problem.json")
+    problem = sp.read_problem(tmp_path / "problem.json")
+    assert problem.notes[0].startswith("Segmenting, aorta is doubtful")
+    plan = sp.plan(problem, explain=False)
     assert plan.status == "blocked"
     assert "aorta_filling_defect" in plan.diagnosis.message
 

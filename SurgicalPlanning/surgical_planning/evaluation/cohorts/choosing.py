@@ -8,6 +8,7 @@ from pathlib import Path
 
 from surgical_planning.errors import InputError
 from surgical_planning.evaluation.cohorts.store import stamp_of
+from surgical_planning.evaluation.routes import Routes
 from surgical_planning.evaluation.study import Study
 from surgical_planning.evaluation.subjects import Drawn, Listed, Subject, read_cohort
 from surgical_planning.progress import Progress, part
@@ -21,6 +22,11 @@ def cohort_of(
     source: Path | None, study: Study, synthetic: int, names: Path | None
 ) -> Callable[[Path, Progress], Cohort]:
     """Bad input is refused at once. The slow rest is left for a call with the study's folder."""
+    if (synthetic or study.procedure) and study.routes != Routes(radius=study.routes.radius):
+        raise InputError(
+            "Synthetic cases and procedures have a route of their own, so give no options for "
+            "needle routes."
+        )
     if not synthetic:
         if source is None or source.is_dir():
             raise InputError("Give a CSV of cases, or say how many synthetic ones to draw.")
@@ -61,5 +67,6 @@ def _built(
 def _drawn(folder: Path, count: int) -> Cohort:
     from surgical_planning.evaluation.synthetic.storing import read_population
 
-    basis, stamp = read_population(folder).basis, stamp_of([folder])
-    return [Drawn(folder, stamp, n) for n in range(count)], f"Synthetic cases: {count:,}. {basis}"
+    population, stamp = read_population(folder), stamp_of([folder])
+    basis = f"Synthetic cases for {Path(population.procedure).stem}: {count:,}. {population.basis}"
+    return [Drawn(folder, stamp, n) for n in range(count)], basis

@@ -54,7 +54,8 @@ def trade_off(scores: Sequence[Scores]) -> Figure:
         for each in own:
             default = each.allowance == DEFAULT
             axes.plot(*_point(each), "*" if default else "o", color=colour, ms=15 if default else 5)
-            axes.annotate(each.allowance, _point(each), (7, 5), textcoords="offset points", size=8)
+            offset = (-36, 8) if default else (7, 5)
+            axes.annotate(each.allowance, _point(each), offset, textcoords="offset points", size=8)
             if default:
                 axes.vlines(each.success.share, *each.failure.interval, color=colour, linewidth=0.8)
     axes.set_yscale("symlog", linthresh=0.01)
@@ -62,6 +63,7 @@ def trade_off(scores: Sequence[Scores]) -> Figure:
     axes.set_ylim(-0.002, 1.3)
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= round(tick, 6) <= 1])
     axes.set_xlabel("Planned, of the routes that the expert's labels allow")
     axes.set_ylabel("Broke a true margin")
     axes.grid(color="0.9")

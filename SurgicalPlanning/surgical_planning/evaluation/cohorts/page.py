@@ -40,13 +40,21 @@ def write_report(result: Evaluation, path: Path) -> None:
         failed=result.failures,
         plots={name: figures.as_image(figure) for name, figure in _plots(result, rows).items()},
         cut_short=sum(bool(row.cut_short) for row in result.outcomes),
-        settings=result.study.model_dump(mode="json"),
+        settings=result.study.model_dump(mode="json", exclude=_unused(result.outcomes)),
         most=MOST_ROWS,
         failure_file=ON_THE_TRUTH,
         disclaimer=DISCLAIMER,
         version=__version__,
     )
     write_text(path, page)
+
+
+def _unused(rows: Sequence[Outcome]) -> set[str]:
+    used = {
+        "routes": any(row.route.startswith("needle-") for row in rows),
+        "allowances": any(row.method not in ("", "expert") for row in rows),
+    }
+    return {setting for setting, in_use in used.items() if not in_use}
 
 
 def _metrics(agreements: Sequence[Agreement]) -> list[list[object]]:

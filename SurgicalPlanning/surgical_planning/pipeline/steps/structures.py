@@ -140,11 +140,9 @@ def _identity(model: Any) -> str:
 
 
 def _told_of(result: Segmentation, context: StepContext) -> Anatomy:
+    from surgical_planning.segmentation.result import cautions_of
+
     context.findings.update(result.findings)
     context.notes.extend(result.notes)
-    context.notes.extend(
-        f"Segmenting, {name} is {finding.status}: {' '.join(finding.doubts)}"
-        for name, finding in result.findings.items()
-        if finding.status != "found"
-    )
+    context.notes.extend(cautions_of(result.findings.values()))
     return result.anatomy

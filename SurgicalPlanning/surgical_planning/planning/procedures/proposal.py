@@ -92,6 +92,12 @@ def propose(
     ]
     case.stay_inside = right_heart.opened(case)
     placement = _placed(right_heart.as_blood(case), *anchors)
+    for end, poses in (("entry", placement.starts), ("target", placement.goals)):
+        if anatomy.grid and not anatomy.grid.contains(np.array([p.position for p in poses])):
+            raise InputError(
+                f"The {end} that the procedure finds lies outside the image, as it may in cropped "
+                f"labels. Widen the crop, or give the {end} yourself."
+            )
     waived = list(matching.waived)
     if preset.in_the_ear:
         far = safeguards.only_in_the_other_ear(case, np.array(placement.goals[0].position))
