@@ -60,10 +60,10 @@ def timed(title, model, scan, folder, compressed=True):
     stages = [(time.perf_counter(), "")]
     sp.segment(scan, model, progress=lambda _, doing: stages.append((time.perf_counter(), doing)))
     stages.append((time.perf_counter(), ""))
-    fits = [end - start for (start, doing), (end, _) in pairwise(stages) if "shape" in doing]
+    fitting = sum(end - start for (start, doing), (end, _) in pairwise(stages) if "shape" in doing)
     print(
         f"| {title} | {model} | {seconds} s | {int(kilobytes) / 1e6:.2f} GB | "
-        f"{stages[-1][0] - stages[0][0]:.1f} s | {np.median(fits):.2f} s | {max(fits):.2f} s |",
+        f"{stages[-1][0] - stages[0][0]:.1f} s | {fitting:.1f} s |",
         flush=True,
     )
 
@@ -72,7 +72,7 @@ if __name__ == "__main__":
     import surgical_planning.segmentation.networks.ensemble
 
     head, chest = OPENKBP / openkbp("test", clean=True)[0]["ct"], DATA / "thorax/chest/ct.nrrd"
-    print(f"{os.cpu_count()} cores\n| Scan | Model | Command | Memory | Python | PASM | Longest |")
+    print(f"{os.cpu_count()} cores\n| Scan | Model | Command | Memory | Python | PASM |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         timed("128³", "head-neck", sp.read_scan(head), folder)

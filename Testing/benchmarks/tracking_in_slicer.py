@@ -45,10 +45,11 @@ def launch():
 
 
 def usage(process):
-    """Seconds of processor time, and resident megabytes."""
+    """Seconds of processor time, and megabytes without the mapped files, which Linux may drop."""
     fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    ticks, pages = int(fields[11]) + int(fields[12]), int(fields[21])
-    return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    held = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return seconds, sum(map(int, held)) * 1024 / 1e6
 
 
 def run_for(seconds):
