@@ -27,12 +27,12 @@ def confidence_from(people: int) -> float:
     return min(people / (people + 1), CONFIDENCE)
 
 
-@lru_cache(maxsize=4096)
 def whole_of(segment: str) -> str:
     """The structure that a fragment or a filling defect belongs to. Any other name is its own."""
     return segment.removesuffix(FRAGMENT).removesuffix(FILLING_DEFECT)
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """The form in which names are compared: case, spaces and underscores do not count.
 

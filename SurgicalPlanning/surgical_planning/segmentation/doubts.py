@@ -73,14 +73,16 @@ def of_a_fragment(finding: Finding, fragment: Field | None) -> Iterator[str]:
         yield f"{volume_of(fragment):,.1f} mm³ are kept apart, as '{finding.name}{FRAGMENT}'."
 
 
-def of_a_filling_defect(finding: Finding, defect: Field) -> str:
+def with_a_filling_defect(finding: Finding, defect: Field) -> Finding:
+    """This doubt comes first."""
     cells = defect.grid.to_ras(np.argwhere(defect.values)[:, ::-1])
-    return (
+    doubt = (
         f"{volume_of(defect):,.0f} mm³ within it, as near {_place(cells)}, do not look like blood: "
         "a flap, thrombus, a stent or a wrong surface. Paths in the vessel avoid them, as "
         f"'{finding.name}{FILLING_DEFECT}'. Delete that segment if it is an artefact, or once you "
         "have labelled the true lumen."
     )
+    return finding.replace(doubts=(doubt, *finding.doubts))
 
 
 def _place(points: Floats) -> str:

@@ -13,7 +13,7 @@ from scipy import ndimage
 from surgical_planning.anatomy.fields import Field, box_round, voxel_volume
 from surgical_planning.anatomy.overlap import pieces_of
 from surgical_planning.anatomy.scan import AIR
-from surgical_planning.segmentation.doubts import of_a_filling_defect
+from surgical_planning.segmentation.doubts import with_a_filling_defect
 from surgical_planning.segmentation.regularising import Outcome
 from surgical_planning.segmentation.working import DENSEST, rescaled
 
@@ -26,8 +26,8 @@ _DARKER_SHARE, _DARKER, _BRIGHTER = 0.4, 100.0, 300.0  # than the blood near by;
 def with_its_filling_defect(vessel: Outcome, scan: Field) -> Outcome:
     if not (defect := vessel.mask and filling_defect(vessel.mask, scan)):
         return vessel
-    doubts = of_a_filling_defect(vessel.finding, defect), *vessel.finding.doubts
-    return replace(vessel, finding=vessel.finding.replace(doubts=doubts), filling_defect=defect)
+    finding = with_a_filling_defect(vessel.finding, defect)
+    return replace(vessel, finding=finding, filling_defect=defect)
 
 
 def filling_defect(vessel: Field, scan: Field) -> Field | None:

@@ -26,7 +26,7 @@ from surgical_planning.parallel import for_each
 from surgical_planning.progress import Progress
 from surgical_planning.segmentation import refusal
 from surgical_planning.segmentation.assembling import meshes_of, structures_of, without_overlaps
-from surgical_planning.segmentation.doubts import of_a_filling_defect
+from surgical_planning.segmentation.doubts import with_a_filling_defect
 from surgical_planning.segmentation.model import Model, ModelSource, read_segmentation_model
 from surgical_planning.segmentation.regularising import Outcome, Regulariser
 from surgical_planning.segmentation.result import Finding, Segmentation
@@ -81,8 +81,7 @@ def regularize(
             )
             outcome = Outcome(finding, masks[segment], masks[segment])
         if defect := masks.get(segment + FILLING_DEFECT):
-            doubts = of_a_filling_defect(outcome.finding, defect), *outcome.finding.doubts
-            outcome = replace(outcome, finding=outcome.finding.replace(doubts=doubts))
+            outcome = replace(outcome, finding=with_a_filling_defect(outcome.finding, defect))
         return outcome
 
     outcomes = without_overlaps(for_each(matched, fitted, progress, "Fitting the shape of"))
